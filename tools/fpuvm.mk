@@ -1,7 +1,7 @@
 # The fpuvm command. All but its main() goes into an archive, which the unit tests link too.
 
 MONITOR_SOURCES := $(filter-out $(wildcard */tests/* */fuzz/*), \
-	$(wildcard vcpu/*.[cS] vmm/*.c vmm/*/*.c tools/*/*.c))
+	$(wildcard vcpu/*.[cS] vcpu/*/*.[cS] vmm/*.c vmm/*/*.c tools/*/*.c))
 MONITOR_LIBS := -lZydis -ljansson -lelf -lm -pthread
 
 $(B)/libmonitor.a: $(call objects,$(MONITOR_SOURCES))

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
+#include "vcpu/kvm/ring0.h"
 #include "vcpu/library.h"
-#include "vcpu/ring0.h"
 #include "vcpu/vcpu.h"
 
 const char *const exit_reason_names[EXIT_REASONS] = {"fpu_trap", "syscall", "preempt", "fault"};

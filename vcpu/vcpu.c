@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "vcpu/kvm/ring0.h"
 #include "vcpu/library.h"
-#include "vcpu/ring0.h"
 
 #define AREA_ALIGNMENT 64
 

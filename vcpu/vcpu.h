@@ -11,8 +11,8 @@
 #include <vfpu/kvm.h>
 
 #include "vcpu/clock.h"
-#include "vcpu/gate.h"
-#include "vcpu/space.h"
+#include "vcpu/gate/gate.h"
+#include "vcpu/kvm/space.h"
 
 /* Every return from KVM_RUN has one of these reasons. */
 enum exit_reason {

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "vcpu/library.h"
-#include "vmm/guest.h"
+#include "vmm/task/guest.h"
 
 /* Windows share this much of the monitor's own address space. */
 #define ALL_WINDOWS (32 * TIB)

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "vcpu/probe.h"
-#include "vmm/guest.h"
-#include "vmm/sched.h"
+#include "vmm/task/guest.h"
+#include "vmm/task/sched.h"
 
 #define PRICE_ROUNDS  7
 #define LOCK_PATIENCE (10 * MILLISECOND)

@@ -8,7 +8,7 @@
 
 #include <vfpu/copy.h>
 
-#include "vcpu/counters.h"
+#include "vcpu/kvm/counters.h"
 #include "vcpu/vcpu.h"
 
 #define GUESTS_MAX    4096

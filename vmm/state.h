@@ -10,13 +10,13 @@
 #include <sys/queue.h>
 #include <vfpu/image.h>
 
-#include "vmm/access.h"
-#include "vmm/dirs.h"
-#include "vmm/file.h"
+#include "vmm/fs/dirs.h"
+#include "vmm/fs/file.h"
+#include "vmm/fs/output.h"
 #include "vmm/machine.h"
-#include "vmm/output.h"
-#include "vmm/signals.h"
-#include "vmm/timer.h"
+#include "vmm/mm/access.h"
+#include "vmm/signal/signals.h"
+#include "vmm/task/timer.h"
 
 /* Every guest is alone in its world, so each has the same process id. */
 #define GUEST_PID 1000

@@ -1,7 +1,7 @@
 /* A vCPU's thread: runs slices, and answers their exits. */
-#include "vmm/guest.h"
-#include "vmm/sched.h"
 #include "vmm/sys/syscall.h"
+#include "vmm/task/guest.h"
+#include "vmm/task/sched.h"
 
 /*
  * Where entering a guest takes longer than a slice, as under emulation, nothing would ever advance.

@@ -5,8 +5,8 @@
 
 #include "tools/bench/trial.h"
 #include "tools/run/supervise.h"
+#include "vcpu/kvm/ring0.h"
 #include "vcpu/probe.h"
-#include "vcpu/ring0.h"
 
 #define ROUNDS 21
 

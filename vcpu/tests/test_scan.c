@@ -3,8 +3,8 @@
 
 #include "fpu/tests/harness.h"
 #include "fpu/tests/process.h"
-#include "vcpu/scan.h"
-#include "vcpu/shapes.h"
+#include "vcpu/gate/scan.h"
+#include "vcpu/gate/shapes.h"
 
 #define ADDRESS     0x401000
 #define BYTES(text) (const uint8_t *)(text), sizeof(text) - 1

@@ -1,7 +1,7 @@
 /* The cache must never give another answer than the decoder. */
 #include "fpu/tests/harness.h"
 #include "fpu/tests/process.h"
-#include "vcpu/shapes.h"
+#include "vcpu/gate/shapes.h"
 
 static void compare_everywhere(const uint8_t *bytes, size_t size)
 {

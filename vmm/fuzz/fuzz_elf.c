@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "vmm/program.h"
+#include "vmm/load/program.h"
 
 #define require(condition) ((condition) ? (void)0 : abort())
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "vcpu/ring0.h"
+#include "vcpu/kvm/ring0.h"
 #include "vmm/fuzz/no_kvm.h"
 #include "vmm/sys/syscall.h"
 #include "vmm/tests/tiny_elf.h"

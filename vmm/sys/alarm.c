@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <sys/time.h>
 
-#include "vmm/guest.h"
-#include "vmm/sched.h"
 #include "vmm/sys/syscall.h"
+#include "vmm/task/guest.h"
+#include "vmm/task/sched.h"
 
 #define INTERVAL_TIMERS 3
 #define PAIR_SIZE       16                 /* of a timeval or a timespec */

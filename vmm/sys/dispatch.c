@@ -1,8 +1,8 @@
 /* From a system call's number to its handler, its count and its name. */
 #include <stdio.h>
 
-#include "vmm/sched.h"
 #include "vmm/sys/syscall.h"
+#include "vmm/task/sched.h"
 
 static const struct syscall *const tables[] = {
     alarm_calls, edit_calls, futex_calls,  identity_calls, io_calls,   memory_calls,

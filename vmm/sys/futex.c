@@ -1,8 +1,8 @@
 /* Futexes. The machine's lock orders a waiter's look at the word against any wake-up. */
 #include <linux/futex.h>
 
-#include "vmm/sched.h"
 #include "vmm/sys/syscall.h"
+#include "vmm/task/sched.h"
 
 #define ROBUST_HEAD_SIZE 24
 

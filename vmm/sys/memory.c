@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "vmm/guest.h"
 #include "vmm/sys/syscall.h"
+#include "vmm/task/guest.h"
 
 #define FILE_MAPPINGS_MAX 4096
 #define ALL_RIGHTS        (PROT_READ | PROT_WRITE | PROT_EXEC)

@@ -1,8 +1,8 @@
 /* The system calls for signals. */
 #include <unistd.h>
 
-#include "vmm/guest.h"
 #include "vmm/sys/syscall.h"
+#include "vmm/task/guest.h"
 
 static long sys_sigaction(struct thread *thread, const uint64_t *arg)
 {

@@ -3,9 +3,9 @@
 #include <linux/sched.h>
 #include <sys/prctl.h>
 
-#include "vmm/guest.h"
-#include "vmm/sched.h"
 #include "vmm/sys/syscall.h"
+#include "vmm/task/guest.h"
+#include "vmm/task/sched.h"
 
 #define THREAD_FLAGS (CLONE_VM | CLONE_SIGHAND | CLONE_THREAD)
 #define OPTIONAL_FLAGS                                                                        \

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "vcpu/tests/unit.h"
-#include "vmm/dirs.h"
+#include "vmm/fs/dirs.h"
 
 #define NOWHERE (-1)
 

@@ -4,7 +4,7 @@
 
 #include "fpu/tests/process.h"
 #include "vcpu/tests/unit.h"
-#include "vmm/program.h"
+#include "vmm/load/program.h"
 #include "vmm/tests/tiny_elf.h"
 
 #define FIELD(name) offsetof(struct tiny_elf, name), sizeof(((struct tiny_elf *)0)->name)

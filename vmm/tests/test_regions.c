@@ -4,7 +4,7 @@
 
 #include "fpu/tests/harness.h"
 #include "vcpu/x86.h"
-#include "vmm/regions.h"
+#include "vmm/mm/regions.h"
 
 #define PAGES 64
 #define STEPS 4000

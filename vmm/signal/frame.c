@@ -1,0 +1,244 @@
+/* Linux's signal frame, with its XSAVE image: the other place where FPU state stacks. */
+#include <errno.h>
+
+#include "vmm/task/guest.h"
+
+#define RED_ZONE       128
+#define STACK_SIZE_MIN 2048
+#define FXSAVE_SIZE    512
+#define HEADER_END     576
+#define MARKS_OFFSET   464 /* in the bytes that the processor leaves to software */
+#define MAGIC_1        0x46505853U
+#define MAGIC_2        0x46505845U
+#define FRAME_FLAGS    7 /* UC_FP_XSTATE, UC_SIGCONTEXT_SS, UC_STRICT_RESTORE_SS */
+
+/* Guests get nothing past AVX-512, which ends at 2,688 bytes. */
+union image {
+    _Alignas(VFPU_IMAGE_ALIGN) uint8_t bytes[PAGE];
+    struct {
+        uint8_t legacy[FXSAVE_SIZE];
+        uint64_t xstate_bv;
+    };
+};
+
+/* They tell rt_sigreturn that more than an FXSAVE image follows. MAGIC_2 comes after it. */
+struct marks {
+    uint32_t magic, extended_size;
+    uint64_t features;
+    uint32_t size, padding[7];
+};
+
+#define GENERAL_REGISTERS 18
+
+struct frame {
+    guest_addr return_address;
+    uint64_t flags, link;
+    struct alternate_stack stack;
+    uint64_t registers[GENERAL_REGISTERS];
+    uint16_t cs, gs, fs, ss;
+    uint64_t error, trap, old_mask, fault_address;
+    guest_addr image;
+    uint64_t reserved[8];
+    signal_set mask;
+    siginfo_t info;
+};
+
+_Static_assert(sizeof(struct frame) == 440, "the size of Linux's rt_sigframe");
+
+#define AT(name) offsetof(struct kvm_regs, name)
+
+static const size_t register_order[GENERAL_REGISTERS] = {
+    AT(r8),  AT(r9),  AT(r10), AT(r11), AT(r12), AT(r13), AT(r14), AT(r15), AT(rdi),
+    AT(rsi), AT(rbp), AT(rbx), AT(rdx), AT(rax), AT(rcx), AT(rsp), AT(rip), AT(rflags),
+};
+
+static __u64 *register_at(struct thread *thread, size_t index)
+{
+    return (__u64 *)((char *)&thread->context.regs + register_order[index]);
+}
+
+uint64_t signal_frame_size(const struct machine *machine)
+{
+    return round_up(sizeof(struct frame) + 16 + VFPU_IMAGE_ALIGN +
+                        vfpu_layout_size(&machine->layout) + sizeof(uint32_t),
+                    16);
+}
+
+static bool stack_holds(const struct alternate_stack *stack, guest_addr address)
+{
+    return address > stack->start && address - stack->start <= stack->size;
+}
+
+static bool is_on_stack(const struct thread *thread)
+{
+    const struct alternate_stack *stack = &thread->signals.stack;
+
+    return !(stack->flags & KERNEL_SS_AUTODISARM) && stack_holds(stack, thread->context.regs.rsp);
+}
+
+struct alternate_stack signal_get_stack(const struct thread *thread)
+{
+    struct alternate_stack stack = thread->signals.stack;
+
+    stack.flags &= KERNEL_SS_AUTODISARM;
+    stack.flags |= !stack.size ? SS_DISABLE : is_on_stack(thread) ? SS_ONSTACK : 0;
+    return stack;
+}
+
+int signal_set_stack(struct thread *thread, const struct alternate_stack *stack)
+{
+    uint32_t mode = stack->flags & ~KERNEL_SS_AUTODISARM;
+
+    if (is_on_stack(thread))
+        return -EPERM;
+    if (mode != 0 && mode != SS_DISABLE && mode != SS_ONSTACK)
+        return -EINVAL;
+    if (mode != SS_DISABLE && stack->size < STACK_SIZE_MIN)
+        return -ENOMEM;
+    thread->signals.stack = (struct alternate_stack){.start = mode == SS_DISABLE ? 0 : stack->start,
+                                                     .flags = stack->flags,
+                                                     .size = mode == SS_DISABLE ? 0 : stack->size};
+    return 0;
+}
+
+static bool write_image(struct thread *thread, guest_addr to)
+{
+    const struct vfpu_layout *layout = &thread->guest->machine->layout;
+    const uint32_t size = (uint32_t)vfpu_layout_size(layout), magic = MAGIC_2;
+    const struct marks marks = {
+        MAGIC_1, size + (uint32_t)sizeof(magic), vfpu_layout_features(layout), size, {0}};
+    union image saved, image;
+
+    /* KVM also saves PKRU and, in older kernels, other components that are not the guest's. */
+    memcpy(saved.bytes, thread->context.area, size);
+    saved.xstate_bv &= marks.features;
+    if (vfpu_image_convert(layout, image.bytes, size, layout, saved.bytes, size, NULL))
+        return false;
+    /* So that a handler which knows only FXSAVE can change those registers. */
+    image.xstate_bv |= VFPU_FEATURES_LEGACY;
+    memcpy(image.bytes + MARKS_OFFSET, &marks, sizeof(marks));
+    memcpy(image.bytes + size, &magic, sizeof(magic));
+    return guest_write(&thread->guest->memory, to, image.bytes, marks.extended_size) == 0;
+}
+
+/*
+ * Gives the thread the state in `image` or, if that is NULL, the initial one. PKRU is in no frame,
+ * as guests are not offered it. It lies past all that they are offered, and is kept.
+ */
+static bool replace_state(struct thread *thread, const struct vfpu_layout *layout,
+                          const union image *image)
+{
+    const struct vfpu_layout *own = &thread->guest->machine->layout;
+    union image *area = thread->context.area;
+    uint64_t pkru = area->xstate_bv & XSTATE_PKRU;
+    int error = image ? vfpu_image_convert(own, area, vfpu_layout_size(own), layout, image,
+                                           vfpu_layout_size(layout), NULL)
+                      : vfpu_image_init(own, area, vfpu_layout_size(own));
+
+    area->xstate_bv |= pkru;
+    return !error;
+}
+
+bool signal_push_frame(struct thread *thread, const siginfo_t *info, const struct action *action)
+{
+    struct thread_signals *signals = &thread->signals;
+    struct kvm_regs *regs = &thread->context.regs;
+    bool enters = (action->flags & SA_ONSTACK) && signals->stack.size && !is_on_stack(thread);
+    guest_addr top = enters ? signals->stack.start + signals->stack.size : regs->rsp - RED_ZONE;
+    struct frame frame = {
+        .return_address = action->restorer,
+        .flags = FRAME_FLAGS,
+        .stack = signals->stack,
+        .cs = USER_CS,
+        .ss = USER_SS,
+        .error = signals->error,
+        .trap = signals->trap,
+        .fault_address = signals->address,
+        .image =
+            round_down(top - vfpu_layout_size(&thread->guest->machine->layout) - sizeof(uint32_t),
+                       VFPU_IMAGE_ALIGN),
+        .mask = signals->has_saved_mask ? signals->saved_mask : signals->mask,
+        .info = *info,
+    };
+    /* The handler starts as if it had been called. */
+    guest_addr at = round_down(frame.image - sizeof(frame), 16) - sizeof(guest_addr);
+
+    frame.old_mask = frame.mask;
+    for (size_t i = 0; i < GENERAL_REGISTERS; i++)
+        frame.registers[i] = *register_at(thread, i);
+    if (!(action->flags & KERNEL_SA_RESTORER) ||
+        ((enters || is_on_stack(thread)) && !stack_holds(&signals->stack, at)) ||
+        !thread_read_fpu(thread) || !write_image(thread, frame.image) ||
+        guest_write(&thread->guest->memory, at, &frame, sizeof(frame)))
+        return false;
+    if (signals->stack.flags & KERNEL_SS_AUTODISARM)
+        signals->stack = (struct alternate_stack){.flags = SS_DISABLE};
+    regs->rip = action->handler;
+    regs->rsp = at;
+    regs->rax = 0;
+    regs->rdi = (unsigned)info->si_signo;
+    regs->rsi = at + offsetof(struct frame, info);
+    regs->rdx = at + offsetof(struct frame, flags);
+    regs->rflags &= ~(RFLAGS_DIRECTION | RFLAGS_TRAP);
+    return replace_state(thread, NULL, NULL) && thread_write_fpu(thread);
+}
+
+static bool has_marks(const struct thread *thread, guest_addr at, const struct marks *marks)
+{
+    uint32_t magic = 0;
+
+    return marks->magic == MAGIC_1 && marks->size >= HEADER_END &&
+           marks->size <= marks->extended_size &&
+           marks->size <= vfpu_layout_size(&thread->guest->machine->layout) &&
+           guest_read(&thread->guest->memory, &magic, at + marks->size, sizeof(magic)) == 0 &&
+           magic == MAGIC_2;
+}
+
+/* Refuses what XRSTOR or FXRSTOR would, and then leaves the save area alone. */
+static bool read_image(struct thread *thread, guest_addr from)
+{
+    const struct vfpu_layout *own = &thread->guest->machine->layout;
+    struct vfpu_layout layout = *own;
+    union image image;
+    struct marks marks;
+
+    if (guest_read(&thread->guest->memory, &marks, from + MARKS_OFFSET, sizeof(marks)))
+        return false;
+
+    bool extended = has_marks(thread, from, &marks);
+
+    if (!extended && vfpu_layout_select(&layout, VFPU_FORM_FXSAVE, VFPU_FEATURES_LEGACY))
+        return false;
+
+    size_t size = vfpu_layout_size(&layout);
+
+    if (from % (extended ? VFPU_IMAGE_ALIGN : 16) ||
+        guest_read(&thread->guest->memory, image.bytes, from, size) ||
+        vfpu_image_validate(&layout, image.bytes, size))
+        return false;
+    if (extended &&
+        vfpu_image_reset(&layout, image.bytes, size, vfpu_layout_features(own) & ~marks.features))
+        return false;
+    return replace_state(thread, &layout, &image);
+}
+
+bool signal_pop_frame(struct thread *thread)
+{
+    struct frame frame;
+
+    /* The handler's `ret` has taken the return address. */
+    if (guest_read(&thread->guest->memory, &frame, thread->context.regs.rsp - sizeof(guest_addr),
+                   offsetof(struct frame, info)) ||
+        !thread_read_fpu(thread))
+        return false;
+    signal_set_mask(thread, frame.mask);
+    for (size_t i = 0; i < GENERAL_REGISTERS; i++)
+        *register_at(thread, i) = frame.registers[i];
+    (void)signal_set_stack(thread, &frame.stack);
+
+    bool valid = !frame.image || read_image(thread, frame.image);
+
+    if (!frame.image || !valid)
+        replace_state(thread, NULL, NULL);
+    return thread_write_fpu(thread) && valid;
+}
