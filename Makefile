@@ -38,8 +38,8 @@ TESTS :=
 TEST_NEEDS :=
 
 include fpu/lib.mk tools/fpuvm.mk
-include $(wildcard guest-tests/*.mk fpu/examples/*.mk fpu/tests/*.mk)
-include $(wildcard mk/*.mk)
+include $(wildcard guest-tests/*.mk fpu/*/*.mk tools/tests/*.mk)
+include $(wildcard tools/make/*.mk)
 
 clean:
 	rm -rf $(B)

@@ -1,6 +1,6 @@
 # The fpuvm command. All but its main() goes into an archive, which the unit tests link too.
 
-MONITOR_SOURCES := $(filter-out $(wildcard */tests/* */fuzz/*), \
+MONITOR_SOURCES := $(filter-out $(wildcard */tests/* */fuzz/*) tools/launch/sandbox-rules.c, \
 	$(wildcard vcpu/*.[cS] vcpu/*/*.[cS] vmm/*.c vmm/*/*.c tools/*/*.c))
 MONITOR_LIBS := -lZydis -ljansson -lelf -lm -pthread
 
@@ -22,9 +22,9 @@ $(B)/generated/syscall_names.h:
 
 $(B)/obj/vmm/sys/dispatch.o $(B)/lint/vmm/sys/dispatch.c.ok: $(B)/generated/syscall_names.h
 
-$(B)/generated/sandbox_filters.h: tools/sandbox-rules.c tools/run/sandbox.h
+$(B)/generated/sandbox_filters.h: tools/launch/sandbox-rules.c tools/launch/sandbox.h
 	@mkdir -p $(@D)
 	$(call say,GEN,$@) $(CC) $(HOST_CPPFLAGS) -std=gnu11 $(WARNINGS) -o $(@D)/sandbox-rules $< \
 		-lseccomp && $(@D)/sandbox-rules >$@
 
-$(B)/obj/tools/run/sandbox.o $(B)/lint/tools/run/sandbox.c.ok: $(B)/generated/sandbox_filters.h
+$(B)/obj/tools/launch/sandbox.o $(B)/lint/tools/launch/sandbox.c.ok: $(B)/generated/sandbox_filters.h

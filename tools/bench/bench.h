@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "tools/cli/sample.h"
-#include "tools/cli/table.h"
+#include "tools/output/table.h"
 
 struct bench {
     bool quick;   /* few short rounds: shows that it works, and measures little */

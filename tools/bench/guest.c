@@ -1,6 +1,6 @@
 /* A lone guest beside its native run, and what it costs to start one. */
 #include "tools/bench/trial.h"
-#include "tools/run/supervise.h"
+#include "tools/launch/supervise.h"
 #include "vcpu/probe.h"
 
 #define START_ROUNDS 51

@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "tools/bench/trial.h"
-#include "tools/run/supervise.h"
+#include "tools/launch/supervise.h"
 #include "vcpu/kvm/ring0.h"
 #include "vcpu/probe.h"
 

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tools/run/supervise.h"
+#include "tools/launch/supervise.h"
 
 bool bench_has_kvm(const struct bench *bench)
 {

@@ -4,7 +4,7 @@
 
 #include "tools/bench/bench.h"
 #include "tools/compare/suite.h"
-#include "tools/run/options.h"
+#include "tools/launch/options.h"
 
 struct trial {
     struct workload_words words;

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/cli/outfile.h"
 #include "tools/commands.h"
 #include "tools/compare/measure.h"
 #include "tools/compare/suite.h"
-#include "tools/run/supervise.h"
+#include "tools/launch/supervise.h"
+#include "tools/output/outfile.h"
 
 #define DEFAULT_RUNS  7
 #define EMULATED_RUNS 1 /* repeats only steady the times, which then mean nothing */

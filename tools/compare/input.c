@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "tools/cli/cli.h"
-#include "tools/replay/spool.h"
+#include "tools/output/spool.h"
 
 #define CHUNK_SIZE 65536
 

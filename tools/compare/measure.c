@@ -7,8 +7,8 @@
 #include "tools/compare/input.h"
 #include "tools/compare/outputs.h"
 #include "tools/compare/suite.h"
-#include "tools/run/report.h"
-#include "tools/run/supervise.h"
+#include "tools/launch/report.h"
+#include "tools/launch/supervise.h"
 
 #define ERASE_LINE "\r\033[K"
 

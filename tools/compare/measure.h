@@ -3,7 +3,7 @@
 #define TOOLS_COMPARE_MEASURE_H
 
 #include "tools/compare/comparison.h"
-#include "tools/run/options.h"
+#include "tools/launch/options.h"
 
 struct plan {
     const struct run_options *options; /* with the workload's guests */

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "tools/compare/comparison.h"
-#include "tools/html/chart.h"
-#include "tools/html/html.h"
+#include "tools/output/chart.h"
+#include "tools/output/html.h"
 
 #define MS_PER_NS     1e-6
 #define GUESTS_LISTED 8

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "tools/cli/table.h"
+#include "tools/output/table.h"
 
 #define WORKLOADS_MAX      32
 #define WORKLOAD_WORDS_MAX 32

@@ -3,10 +3,10 @@
 #include <math.h>
 #include <vfpu/image.h>
 
-#include "tools/cli/table.h"
 #include "tools/commands.h"
-#include "tools/run/report.h"
-#include "tools/run/supervise.h"
+#include "tools/launch/report.h"
+#include "tools/launch/supervise.h"
+#include "tools/output/table.h"
 #include "vcpu/library.h"
 #include "vcpu/probe.h"
 

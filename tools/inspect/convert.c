@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tools/cli/outfile.h"
 #include "tools/commands.h"
 #include "tools/inspect/layout_option.h"
 #include "tools/inspect/states.h"
+#include "tools/output/outfile.h"
 
 enum {
     OPTION_TO = 1,

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tools/cli/outfile.h"
 #include "tools/commands.h"
+#include "tools/output/outfile.h"
 #include "tools/replay/study.h"
 
 enum {

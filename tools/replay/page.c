@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "tools/html/chart.h"
-#include "tools/html/html.h"
+#include "tools/output/chart.h"
+#include "tools/output/html.h"
 #include "tools/replay/study.h"
 
 #define TIMELINE_CONTEXTS 8

@@ -2,7 +2,7 @@
 #ifndef TOOLS_REPLAY_STUDY_H
 #define TOOLS_REPLAY_STUDY_H
 
-#include "tools/cli/table.h"
+#include "tools/output/table.h"
 #include "tools/replay/play.h"
 
 #define SWEEP_POINTS 13

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "tools/cli/cli.h"
-#include "tools/replay/spool.h"
+#include "tools/output/spool.h"
 
 #define BLOCK_SIZE (TRACE_BLOCK_ROWS * sizeof(struct packed_row))
 

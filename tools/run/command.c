@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/cli/outfile.h"
-#include "tools/cli/table.h"
 #include "tools/commands.h"
-#include "tools/run/report.h"
-#include "tools/run/supervise.h"
+#include "tools/launch/report.h"
+#include "tools/launch/supervise.h"
+#include "tools/output/outfile.h"
+#include "tools/output/table.h"
 
 #define DEFAULT_POLICY "adaptive"
 

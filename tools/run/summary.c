@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "tools/run/report.h"
+#include "tools/launch/report.h"
 
 #define NOTES_MAX 10
 

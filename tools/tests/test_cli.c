@@ -5,8 +5,8 @@
 
 #include "fpu/tests/harness.h"
 #include "fpu/tests/process.h"
-#include "tools/cli/outfile.h"
-#include "tools/cli/table.h"
+#include "tools/output/outfile.h"
+#include "tools/output/table.h"
 
 #define BAD UINT64_MAX
 

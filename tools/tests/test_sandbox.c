@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "fpu/tests/process.h"
-#include "tools/run/sandbox.h"
-#include "tools/run/supervise.h"
+#include "tools/launch/sandbox.h"
+#include "tools/launch/supervise.h"
 #include "vcpu/tests/unit.h"
 
 #define UNCONFINED   (-1)

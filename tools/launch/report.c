@@ -1,11 +1,11 @@
-#include "tools/run/report.h"
+#include "tools/launch/report.h"
 
 #include <cpuid.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "tools/cli/table.h"
+#include "tools/output/table.h"
 
 #define LEAF_BRAND 0x80000002
 

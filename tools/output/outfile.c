@@ -1,4 +1,4 @@
-#include "tools/cli/outfile.h"
+#include "tools/output/outfile.h"
 
 #include <errno.h>
 #include <fcntl.h>

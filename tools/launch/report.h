@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "tools/run/options.h"
+#include "tools/launch/options.h"
 
 #define REPORT_FORMAT 1
 

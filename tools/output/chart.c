@@ -1,9 +1,9 @@
-#include "tools/html/chart.h"
+#include "tools/output/chart.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "tools/html/html.h"
+#include "tools/output/html.h"
 
 /* In pixels. */
 #define WIDTH        880.0

@@ -1,4 +1,4 @@
-#include "tools/replay/spool.h"
+#include "tools/output/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>

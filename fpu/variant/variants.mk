@@ -19,7 +19,7 @@ $(SEARCH_VARIANTS): VARIANT_CFLAGS := -O2 -include fpu/tests/search.h
 $(call variants,$(BUGS)): VARIANT_SOURCES = $(@:.o=)/core
 $(call variants,$(BUGS)): %.o: %/core/state.h
 
-$(B)/obj/variant/core_%/core/state.h: $(wildcard fpu/core/*) fpu/native/pkru.h mk/variants.mk
+$(B)/obj/variant/core_%/core/state.h: $(wildcard fpu/core/*) fpu/native/pkru.h fpu/variant/variants.mk
 	@mkdir -p $(@D) $(@D)/../native && cp fpu/core/* $(@D) && cp fpu/native/pkru.h $(@D)/../native
 	@sed -i $(wordlist 2,99,$(BUG_$*)) $(@D)/$(firstword $(BUG_$*))
 	@! diff -rq fpu/core $(@D) >/dev/null || { echo 'the seeded bug "$*" no longer applies'; exit 1; }

@@ -1,4 +1,4 @@
-#include "tools/html/html.h"
+#include "tools/output/html.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

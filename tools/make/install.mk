@@ -65,7 +65,7 @@ uninstall:
 
 # In a checkout, the files that git tracks. In an unpacked tarball, those that it came with.
 DIST := fpuvm-$(VERSION)
-DIST_ROOTS = $(wildcard .ci .clang-* .gitignore LICENSE Makefile *.md docs fpu guest-tests mk tools \
+DIST_ROOTS = $(wildcard .ci .clang-* .gitignore LICENSE Makefile *.md docs fpu guest-tests tools \
 	vcpu vmm)
 
 dist:

@@ -1,4 +1,4 @@
-/* What tools/sandbox-rules.c and the code that loads its filters agree on. */
+/* What tools/launch/sandbox-rules.c and the code that loads its filters agree on. */
 #ifndef TOOLS_RUN_SANDBOX_H
 #define TOOLS_RUN_SANDBOX_H
 

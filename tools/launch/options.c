@@ -1,4 +1,4 @@
-#include "tools/run/options.h"
+#include "tools/launch/options.h"
 
 #include <inttypes.h>
 #include <stdio.h>

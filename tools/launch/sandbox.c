@@ -1,5 +1,5 @@
-/* Loads one of the seccomp filters that the build made from tools/sandbox-rules.c. */
-#include "tools/run/sandbox.h"
+/* Loads one of the seccomp filters that the build made from tools/launch/sandbox-rules.c. */
+#include "tools/launch/sandbox.h"
 
 #include <errno.h>
 #include <linux/filter.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "tools/cli/cli.h"
-#include "tools/run/supervise.h"
+#include "tools/launch/supervise.h"
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SANITIZED 1

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "tools/cli/table.h"
+#include "tools/output/table.h"
 
 void html_begin(FILE *out, const char *title);
 void html_end(FILE *out);

@@ -13,7 +13,7 @@
 #include <sys/ioctl.h>
 
 #include "tools/cli/cli.h"
-#include "tools/run/sandbox.h"
+#include "tools/launch/sandbox.h"
 
 #define S SCMP_SYS
 

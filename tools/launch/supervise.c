@@ -1,4 +1,4 @@
-#include "tools/run/supervise.h"
+#include "tools/launch/supervise.h"
 
 #include <fcntl.h>
 #include <signal.h>
