@@ -70,6 +70,13 @@ void vfpu__cost_init(struct cost_model *model, const struct vfpu_policy *policy)
     *model = (struct cost_model){.trap = most(1, least(ratio, TRAP_MAX))};
 }
 
+void vfpu__cost_inherit(struct cost_history *history, const struct cost_history *creator)
+{
+    *history = *creator;
+    /* The new context may be of another kind, so it waits for a trap of its own. */
+    history->run = history->unused = history->hits = 0;
+}
+
 /* A context that uses the FPU once in this many slices costs the same trapped or preloaded. */
 static uint32_t break_even(const struct cost_model *model)
 {

@@ -39,6 +39,9 @@ struct cost_model {
 
 void vfpu__cost_init(struct cost_model *model, const struct vfpu_policy *policy);
 
+/* Starts a new context's history from what is known of the context that creates it. */
+void vfpu__cost_inherit(struct cost_history *history, const struct cost_history *creator);
+
 /* Asked on the way in. `displaces` says that a preload would evict an owner. */
 bool vfpu__cost_preloads(struct cost_model *model, struct cost_history *history, bool displaces);
 
