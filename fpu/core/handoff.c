@@ -5,6 +5,7 @@
  * Another thread leaves a request in the context and kicks. The request needs no ordering of its
  * own: it carries no data, and the kick delivers it.
  */
+#include "../image/bytes.h"
 #include "state.h"
 
 static void set_request(struct context *context, enum request request)
@@ -143,6 +144,51 @@ static int end_context(struct cpu *cpu, struct context *context)
     return 0;
 }
 
+static int clone_context(struct cpu *cpu, struct context *child, struct context *parent,
+                         size_t size)
+{
+    int error = child == parent || child->counts.slices ? VFPU_ESTATE : read_context(cpu, parent);
+
+    if (error)
+        return error;
+    vfpu__bytes_copy(child->area, parent->area, size);
+    child->pinned = parent->pinned;
+    child->ts = parent->ts;
+    child->xcr0 = parent->xcr0;
+    vfpu__cost_inherit(&child->history, &parent->history);
+    return 0;
+}
+
+static int reset_context(struct cpu *cpu, struct context *context, const void *initial, size_t size,
+                         uint32_t domain)
+{
+    struct cpu *home = home_of(context);
+    bool current = cpu && cpu->current == context;
+    int error;
+
+    if (context->borrowing || (current && cpu->borrow))
+        return VFPU_ESTATE;
+    if (home && home != cpu && (error = vfpu__recall(cpu, context, home, REQUEST_DROP)))
+        return error;
+    if (home && home == cpu && !current)
+        disown(cpu);
+    vfpu__bytes_copy(context->area, initial, size);
+    context->history = (struct cost_history){0};
+    context->domain = domain;
+    context->xcr0 = context->counter = 0;
+    context->pinned = context->ts = false;
+    if (!current)
+        return 0;
+    cpu->ready = false;
+    /* What the slice has shown so far is true of the old program alone. */
+    cpu->outcome = home == cpu ? SLICE_OWNER_HIT : SLICE_UNUSED;
+    if ((error = write_context(cpu, context)))
+        return error;
+    if (home == cpu)
+        cpu->residue = domain;
+    return 0;
+}
+
 static int with_lock(int (*step)(struct cpu *, struct context *), struct vfpu_cpu *vfpu,
                      struct vfpu_context *context)
 {
@@ -166,6 +212,32 @@ int vfpu_context_write(struct vfpu_cpu *cpu, struct vfpu_context *context)
 int vfpu_context_end(struct vfpu_cpu *cpu, struct vfpu_context *context)
 {
     return with_lock(end_context, cpu, context);
+}
+
+int vfpu_context_clone(struct vfpu_cpu *vfpu, struct vfpu_context *child,
+                       struct vfpu_context *parent, size_t size)
+{
+    struct cpu *cpu = cpu_of(vfpu);
+
+    if (cpu && !lock(cpu))
+        return VFPU_EBUSY;
+
+    int error = clone_context(cpu, context_of(child), context_of(parent), size);
+
+    return cpu ? unlock(cpu, error) : error;
+}
+
+int vfpu_context_reset(struct vfpu_cpu *vfpu, struct vfpu_context *context, const void *initial,
+                       size_t size, uint32_t domain)
+{
+    struct cpu *cpu = cpu_of(vfpu);
+
+    if (cpu && !lock(cpu))
+        return VFPU_EBUSY;
+
+    int error = reset_context(cpu, context_of(context), initial, size, domain);
+
+    return cpu ? unlock(cpu, error) : error;
 }
 
 struct vfpu_cpu *vfpu_context_home(const struct vfpu_context *context)

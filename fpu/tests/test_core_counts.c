@@ -218,6 +218,51 @@ START_TEST(reading_and_writing_do_not_disturb_the_policy)
 }
 END_TEST
 
+/* Leaves A current on `rig`, with the value 7 live here, live on the other vCPU, or saved. */
+static void place_a(int where)
+{
+    struct rig *user = where ? &other : &rig;
+
+    start("lazy", false, RIG_HOSTED);
+    play(user, "A", 1);
+    user->ops->set(user, SLOT_VECTOR_1, 7);
+    if (where)
+        play(user, where == 1 ? "." : "C.", 1);
+    play(&rig, "a", 1);
+}
+
+START_TEST(a_clone_has_its_parents_registers)
+{
+    place_a(_i);
+    REQUIRE_OK(vfpu_context_clone(&rig.cpu, B, A, sizeof(areas[0])));
+    ck_assert_uint_eq(stats_of(&rig).reads, _i == 0);
+    ck_assert_uint_eq(stats_of(&rig).saves, 0);
+    ck_assert_int_eq(vfpu_context_clone(&rig.cpu, A, B, sizeof(areas[0])), VFPU_ESTATE);
+    play(&rig, "B", 1);
+    ck_assert_uint_eq(rig.ops->get(&rig, SLOT_VECTOR_1), 7);
+    rig.ops->set(&rig, SLOT_VECTOR_1, 8);
+    play(&rig, "A", 1);
+    ck_assert_uint_eq(rig.ops->get(&rig, SLOT_VECTOR_1), 7);
+}
+END_TEST
+
+START_TEST(a_reset_keeps_only_the_statistics)
+{
+    struct vfpu_stats stats;
+
+    place_a(_i);
+    vfpu_context_pin(&rig.cpu, A);
+    REQUIRE_OK(vfpu_context_reset(&rig.cpu, A, areas[1], sizeof(areas[0]), 0));
+    play(&rig, "A", 1);
+    ck_assert_uint_eq(rig.ops->get(&rig, SLOT_VECTOR_1), 0);
+    play(&rig, "Ba", 1);
+    vfpu_context_stats(A, &stats);
+    ck_assert_uint_eq(stats.writes, _i == 0);
+    ck_assert_uint_eq(stats.traps, _i == 0 ? 1 : 2);
+    ck_assert_uint_eq(stats.preloads, 0);
+}
+END_TEST
+
 START_TEST(calls_out_of_turn_are_refused)
 {
     start("lazy", false, RIG_HOSTED);
@@ -331,6 +376,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pinned_context_is_restored_at_once);
     tcase_add_test(tests, state_follows_a_context_to_another_vcpu);
     tcase_add_test(tests, reading_and_writing_do_not_disturb_the_policy);
+    tcase_add_loop_test(tests, a_clone_has_its_parents_registers, 0, 3);
+    tcase_add_loop_test(tests, a_reset_keeps_only_the_statistics, 0, 3);
     tcase_add_test(tests, calls_out_of_turn_are_refused);
     tcase_add_loop_test(tests, a_guests_own_ts_is_injected_and_loads_nothing, 0, 2);
     tcase_add_test(tests, xcr0_is_checked_as_xsetbv_would);

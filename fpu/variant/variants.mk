@@ -19,8 +19,8 @@ $(SEARCH_VARIANTS): VARIANT_CFLAGS := -O2 -include fpu/tests/search.h
 $(call variants,$(BUGS)): VARIANT_SOURCES = $(@:.o=)/core
 $(call variants,$(BUGS)): %.o: %/core/state.h
 
-$(B)/obj/variant/core_%/core/state.h: $(wildcard fpu/core/*) fpu/native/pkru.h fpu/variant/variants.mk
-	@mkdir -p $(@D) $(@D)/../native && cp fpu/core/* $(@D) && cp fpu/native/pkru.h $(@D)/../native
+$(B)/obj/variant/core_%/core/state.h: $(wildcard fpu/core/*) fpu/variant/variants.mk
+	@mkdir -p $(@D) && cp fpu/core/* $(@D)
 	@sed -i $(wordlist 2,99,$(BUG_$*)) $(@D)/$(firstword $(BUG_$*))
 	@! diff -rq fpu/core $(@D) >/dev/null || { echo 'the seeded bug "$*" no longer applies'; exit 1; }
 
@@ -28,7 +28,7 @@ $(B)/obj/variant/core_%/core/state.h: $(wildcard fpu/core/*) fpu/native/pkru.h f
 $(BENCH_VARIANTS) $(SEARCH_VARIANTS): $(B)/obj/variant/%.o: fpu/variant/variant.c
 	@mkdir -p $(@D)
 	$(call say,CC,$< ($*)) $(CC) $(HOST_CPPFLAGS) -std=gnu11 $(WARNINGS) $(CFLAGS) $(KERNEL_CFLAGS) \
-		-I$(VARIANT_SOURCES) -DVARIANT=$* $(VARIANT_CFLAGS) -MD -MP -c -o $@ $< && \
+		-I$(VARIANT_SOURCES) -Ifpu/core -DVARIANT=$* $(VARIANT_CFLAGS) -MD -MP -c -o $@ $< && \
 		$(OBJCOPY) --keep-global-symbol=$* $@
 
 $(B)/libmonitor.a: $(BENCH_VARIANTS)

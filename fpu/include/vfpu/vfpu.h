@@ -21,6 +21,7 @@
 #define VFPU_VFPU_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <vfpu/error.h>
 #include <vfpu/policy.h>
@@ -148,6 +149,23 @@ int vfpu_context_write(struct vfpu_cpu *cpu, struct vfpu_context *context);
  * and its area may be reused. Fails with VFPU_ESTATE for the current context during a borrow.
  */
 int vfpu_context_end(struct vfpu_cpu *cpu, struct vfpu_context *context);
+
+/*
+ * For fork: gives `child`, which is fresh from vfpu_context_init(), the parent's registers, pin, TS
+ * and XCR0, and what the policy has learnt of it. `size` is that of a save area, and the child's
+ * need hold nothing yet. Reads the parent as vfpu_context_read() does. Fails with VFPU_ESTATE if
+ * the child has run.
+ */
+int vfpu_context_clone(struct vfpu_cpu *cpu, struct vfpu_context *child,
+                       struct vfpu_context *parent, size_t size);
+
+/*
+ * For exec: drops the state, wherever it is, and starts again in `domain` from a copy of `initial`,
+ * another save area of `size` bytes. Only the statistics stay. The slice goes on, from the next
+ * vfpu_cpu_enter(). Fails with VFPU_ESTATE during one of the context's borrows.
+ */
+int vfpu_context_reset(struct vfpu_cpu *cpu, struct vfpu_context *context, const void *initial,
+                       size_t size, uint32_t domain);
 
 /* Where the state is live, or NULL. Any thread may ask; a scheduler uses it as a hint. */
 struct vfpu_cpu *vfpu_context_home(const struct vfpu_context *context);
