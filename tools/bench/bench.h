@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "tools/cli/sample.h"
 #include "tools/output/table.h"
+#include "vcpu/sample.h"
 
 struct bench {
     bool quick;   /* few short rounds: shows that it works, and measures little */

@@ -7,9 +7,7 @@
 #include <stdint.h>
 #include <vfpu/policy.h>
 
-#ifndef COUNT_OF
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#endif
+#include "fpu/core/count_of.h"
 
 /* As with timeout(1) and env(1). */
 enum status {

@@ -2,8 +2,8 @@
 #ifndef TOOLS_COMPARE_COMPARISON_H
 #define TOOLS_COMPARE_COMPARISON_H
 
-#include "tools/cli/sample.h"
 #include "tools/replay/study.h"
+#include "vcpu/sample.h"
 
 #define RUNS_MAX   1001
 #define ALL_GUESTS SIZE_MAX

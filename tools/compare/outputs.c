@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "vcpu/scrub.h"
+
 #define HEAD_SIZE   8192
 #define EXCERPT_MAX 100
 #define FNV_PRIME   0x100000001b3U
@@ -46,10 +48,11 @@ static void excerpt(const struct stream_record *stream, size_t start, char text[
         text[length] = stream->head[start + length];
         if (text[length] == '\n')
             break;
-        if ((unsigned char)text[length] < ' ')
+        if (!text[length])
             text[length] = '?';
     }
     text[length] = '\0';
+    scrub(text);
 }
 
 static void describe(const struct stream_record *a, const struct stream_record *b, const char *name,

@@ -1,11 +1,11 @@
 /* Charts as SVG, for a page or for a file of their own. Any text may be passed. */
-#ifndef TOOLS_HTML_CHART_H
-#define TOOLS_HTML_CHART_H
+#ifndef TOOLS_OUTPUT_CHART_H
+#define TOOLS_OUTPUT_CHART_H
 
 #include <stddef.h>
 #include <stdio.h>
 
-#include "tools/cli/sample.h"
+#include "vcpu/sample.h"
 
 struct series {
     const char *name;

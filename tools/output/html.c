@@ -29,15 +29,15 @@ static const char style[] =
 
 void html_text(FILE *out, const char *text)
 {
-    json_t *clean = text_to_json(text);
+    char *clean = text_to_show(text);
 
-    for (const char *at = clean ? json_string_value(clean) : "?"; *at; at++) {
+    for (const char *at = clean ? clean : "?"; *at; at++) {
         if (strchr("<>&\"'", *at))
             fprintf(out, "&#%d;", *at);
         else
-            fputc((unsigned char)*at < ' ' ? '?' : *at, out);
+            fputc(*at, out);
     }
-    json_decref(clean);
+    free(clean);
 }
 
 void html_element(FILE *out, const char *tag, const char *format, ...)

@@ -2,8 +2,8 @@
  * One self-contained page with no scripts. Any text may be passed: it is escaped here. A failed
  * write shows on the stream.
  */
-#ifndef TOOLS_HTML_HTML_H
-#define TOOLS_HTML_HTML_H
+#ifndef TOOLS_OUTPUT_HTML_H
+#define TOOLS_OUTPUT_HTML_H
 
 #include <stdio.h>
 

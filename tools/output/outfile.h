@@ -2,8 +2,8 @@
  * An output file that is replaced only by a whole new one. Devices, pipes and the process's own
  * descriptors (/dev/stdout, or "-") are written in place. Each function reports its own errors.
  */
-#ifndef TOOLS_CLI_OUTFILE_H
-#define TOOLS_CLI_OUTFILE_H
+#ifndef TOOLS_OUTPUT_OUTFILE_H
+#define TOOLS_OUTPUT_OUTFILE_H
 
 #include <stdbool.h>
 #include <stdio.h>

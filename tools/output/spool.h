@@ -1,6 +1,6 @@
 /* Unnamed temporary files, for what is read once and used many times. Failures set errno. */
-#ifndef TOOLS_REPLAY_SPOOL_H
-#define TOOLS_REPLAY_SPOOL_H
+#ifndef TOOLS_OUTPUT_SPOOL_H
+#define TOOLS_OUTPUT_SPOOL_H
 
 #include <stdbool.h>
 #include <stddef.h>

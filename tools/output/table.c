@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "vcpu/scrub.h"
+
 #define COLUMNS_MAX 64
 #define REPLACEMENT "\xef\xbf\xbd"
 
@@ -43,7 +45,7 @@ static size_t character_length(const unsigned char *text)
     return code < least[length] || code > 0x10ffff || (code >> 11) == (0xd800 >> 11) ? 0 : length;
 }
 
-json_t *text_to_json(const char *text)
+static char *to_utf8(const char *text)
 {
     char *clean = malloc(strlen(text) * strlen(REPLACEMENT) + 1);
     char *end = clean;
@@ -56,11 +58,24 @@ json_t *text_to_json(const char *text)
         end = length ? mempcpy(end, text, length) : stpcpy(end, REPLACEMENT);
         text += length ? length : 1;
     }
+    *end = '\0';
+    return clean;
+}
 
-    json_t *string = json_stringn(clean, (size_t)(end - clean));
+json_t *text_to_json(const char *text)
+{
+    char *clean = to_utf8(text);
+    json_t *string = json_string(clean);
 
     free(clean);
     return string;
+}
+
+char *text_to_show(const char *text)
+{
+    char *clean = to_utf8(text);
+
+    return clean ? scrub(clean) : NULL;
 }
 
 bool print_json(json_t *value, FILE *out)
@@ -101,15 +116,16 @@ void table_text(struct table *table, const char *format, ...)
 {
     va_list args;
     char *text;
-    json_t *string = NULL;
 
     va_start(args, format);
-    if (vasprintf(&text, format, args) >= 0) {
-        string = text_to_json(text);
-        free(text);
-    }
+    if (vasprintf(&text, format, args) < 0)
+        text = NULL;
     va_end(args);
-    add_cell(table, string, json_incref(string));
+
+    json_t *value = text ? text_to_json(text) : NULL;
+
+    add_cell(table, value, text ? text_to_json(scrub(text)) : NULL);
+    free(text);
 }
 
 void table_count(struct table *table, uint64_t count)
@@ -157,9 +173,9 @@ static const char *text_at(const struct table *table, size_t row, size_t column)
     return json_string_value(json_array_get(table->texts, (row - 1) * table->width + column));
 }
 
-static bool is_number(const struct table *table, size_t row, size_t column)
+static const json_t *value_at(const struct table *table, size_t row, size_t column)
 {
-    return row && json_is_number(json_array_get(table->values, (row - 1) * table->width + column));
+    return row ? json_array_get(table->values, (row - 1) * table->width + column) : NULL;
 }
 
 static void print_csv_text(const char *text, FILE *out)
@@ -185,10 +201,13 @@ static void print_csv(const struct table *table, FILE *out)
 {
     for (size_t row = 0; row <= row_count(table); row++) {
         for (size_t i = 0; i < table->width; i++) {
-            if (is_number(table, row, i))
+            const json_t *value = value_at(table, row, i);
+
+            if (json_is_number(value))
                 fputs(text_at(table, row, i), out);
             else
-                print_csv_text(text_at(table, row, i), out);
+                print_csv_text(
+                    json_is_string(value) ? json_string_value(value) : text_at(table, row, i), out);
             fputc(i + 1 < table->width ? ',' : '\n', out);
         }
     }
@@ -213,7 +232,7 @@ static void print_aligned(const struct table *table, FILE *out)
             int width = display_width(text_at(table, row, i));
 
             widths[i] = width > widths[i] ? width : widths[i];
-            numeric[i] |= is_number(table, row, i);
+            numeric[i] |= json_is_number(value_at(table, row, i));
         }
     }
     for (size_t row = 0; row <= row_count(table); row++) {
@@ -225,11 +244,9 @@ static void print_aligned(const struct table *table, FILE *out)
 
             gap += numeric[i] ? slack : 0;
             if (*text) {
-                fprintf(out, "%*s", gap, "");
+                fprintf(out, "%*s%s", gap, "", text);
                 gap = 0;
             }
-            for (; *text; text++)
-                fputc((unsigned char)*text < ' ' ? '?' : *text, out);
             gap += (numeric[i] ? 0 : slack) + 2;
         }
         fputc('\n', out);

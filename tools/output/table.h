@@ -1,6 +1,6 @@
 /* Rows and columns, printed for people, as CSV or as JSON. */
-#ifndef TOOLS_CLI_TABLE_H
-#define TOOLS_CLI_TABLE_H
+#ifndef TOOLS_OUTPUT_TABLE_H
+#define TOOLS_OUTPUT_TABLE_H
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -27,7 +27,7 @@ struct table {
     const char *const *columns; /* ends with NULL; the caller's */
     size_t width;
     json_t *values; /* every cell as a value, for JSON */
-    json_t *texts;  /* and as text */
+    json_t *texts;  /* and as text for people */
     bool failed;
 };
 
@@ -47,6 +47,9 @@ json_t *table_rows(const struct table *table);
 
 /* A JSON string from any bytes: what is not UTF-8 becomes U+FFFD. */
 json_t *text_to_json(const char *text);
+
+/* The same as a C string, with no control characters. The caller frees it. NULL without memory. */
+char *text_to_show(const char *text);
 
 /* Prints `value` and a newline, and releases it. Reports NULL as lack of memory. */
 bool print_json(json_t *value, FILE *out);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tools/cli/cli.h"
+#include "vcpu/stats.h"
 
 #define NOWHERE UINT32_MAX
 
@@ -129,17 +130,11 @@ static int set_up(struct player *player, const struct vfpu_policy *policy)
 
 static void add_up(const struct player *player)
 {
-    struct vfpu_stats *sum = &player->play->stats, stats;
+    struct vfpu_stats stats;
 
     for (uint32_t i = 0; i < player->trace->vcpu_count; i++) {
         vfpu_cpu_stats(&player->vcpus[i].cpu, &stats);
-        sum->slices += stats.slices;
-        sum->traps += stats.traps;
-        sum->saves += stats.saves;
-        sum->restores += stats.restores;
-        sum->preloads += stats.preloads;
-        sum->owner_hits += stats.owner_hits;
-        sum->remote_flushes += stats.remote_flushes;
+        stats_add(&player->play->stats, &stats);
     }
 }
 

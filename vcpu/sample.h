@@ -1,6 +1,6 @@
 /* Summaries of repeated measurements. */
-#ifndef TOOLS_CLI_SAMPLE_H
-#define TOOLS_CLI_SAMPLE_H
+#ifndef VCPU_SAMPLE_H
+#define VCPU_SAMPLE_H
 
 #include <stddef.h>
 

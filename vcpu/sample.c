@@ -1,4 +1,4 @@
-#include "tools/cli/sample.h"
+#include "vcpu/sample.h"
 
 #include <stdlib.h>
 
