@@ -25,7 +25,7 @@ say = $(if $(V),,@printf '  %-5s %s\n' '$(1)' '$(2)';)
 MAKEFLAGS += --no-print-directory
 
 # EXTRA_CFLAGS is for the fragments below to set on their own objects.
-$(B)/obj/%.o: %.c
+$(B)/obj/%.o: %.c $(B)/flags
 	@mkdir -p $(@D)
 	$(call say,CC,$<) $(CC) $(HOST_CPPFLAGS) $(HOST_CFLAGS) $(EXTRA_CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -34,14 +34,30 @@ $(B)/obj/%.o: %.S
 	$(call say,AS,$<) $(CC) $(HOST_CPPFLAGS) $(EXTRA_CFLAGS) -MMD -MP -c -o $@ $<
 
 # A fragment adds its test programs to TESTS, and what they need at run time to TEST_NEEDS.
+# `make check-slow` makes the SLOW_TARGETS.
 TESTS :=
 TEST_NEEDS :=
+SLOW_TARGETS :=
 
 include fpu/lib.mk tools/fpuvm.mk
 include $(wildcard guest-tests/*.mk fpu/*/*.mk tools/tests/*.mk)
 include $(wildcard tools/make/*.mk)
 
+# Whatever has been built is built again when the flags change, here or on the command line.
+FLAGS := $(strip $(foreach name,CC AR GUEST_CC HOST_CPPFLAGS HOST_CFLAGS HOST_LDFLAGS GUEST_CFLAGS \
+	GUEST_LDFLAGS,$(name)=$($(name))))
+FLAGS := $(filter-out -I$(B)/%,$(FLAGS))
+ifneq ($(FLAGS),$(shell cat $(B)/flags 2>/dev/null))
+.PHONY: $(B)/flags
+endif
+$(B)/flags: $(MAKEFILE_LIST)
+	@mkdir -p $(@D) && printf '%s\n' '$(subst ','\'',$(FLAGS))' >$@
+
+BUILT := $(shell find $(B)/ -name debian -prune -o -type f \
+	\( -name '*.[odh]' -o -name '*.ok' -o -perm -u+x \) -print 2>/dev/null)
+$(filter-out %.d,$(BUILT)): .EXTRA_PREREQS := $(B)/flags
+
 clean:
 	rm -rf $(B)
 
--include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
+-include $(filter $(B)/obj/%.d,$(BUILT))
