@@ -1,4 +1,7 @@
-/* What every test program shares: main(), skips that are counted, and seeded random numbers. */
+/*
+ * What every test program shares: main(), skips that are counted, and seeded random numbers.
+ * A program runs the tests that its arguments name, as NAME or NAME:INDEX, or else all of them.
+ */
 #ifndef FPU_TESTS_HARNESS_H
 #define FPU_TESTS_HARNESS_H
 
@@ -6,13 +9,31 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#include "fpu/core/count_of.h"
 
 /* Each program defines this, and adds its tests to `tests`. They run from the checkout's top. */
 void add_tests(TCase *tests);
 
-/* Ends the test as skipped, and says why. Works from a helper function too. */
+/* Check can select neither one test nor one turn of a loop, so its macros add tests through this.
+ */
+void test_add(TCase *tests, const TTest *test, int signal, int status, int start, int end);
+#define _tcase_add_test test_add
+
+/*
+ * The calls below end the test, if they must, and work from a helper function too.
+ *
+ * Skips it for a reason that lies in the processor, the kernel or a sanitizer.
+ */
 _Noreturn void test_skip(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Skips it for want of something that can be installed or fetched. $FPUVM_STRICT fails it. */
+_Noreturn void test_missing(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* test_missing(), unless the program is on PATH. */
+void test_need_program(const char *name);
+
+/* Without a usable /dev/kvm, leaves the test to tools/run-tests, which repeats it inside QEMU. */
+void test_need_kvm(void);
 
 /* "build/NAME", or NAME in the folder that $FPUVM_BUILD names. Lasts until the test ends. */
 const char *test_built(const char *name);

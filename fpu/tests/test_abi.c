@@ -67,8 +67,8 @@ START_TEST(each_header_stands_alone_in_c_and_cxx)
 {
     static const char *const compilers[] = {"cc -x c -std=c11", "c++ -x c++ -std=c++11"};
 
-    if (_i && test_shell("command -v c++").status)
-        test_skip("there is no C++ compiler");
+    if (_i)
+        test_need_program("c++");
     assert_silent(test_shell("%s -Wall -Wextra -pedantic -fsyntax-only -Ifpu/include "
                              "fpu/include/vfpu/*.h",
                              compilers[_i]),

@@ -67,8 +67,7 @@ static void check_kernel_output(const char *output)
 
 static void need_qemu(void)
 {
-    if (test_shell("command -v qemu-system-x86_64").status)
-        test_skip("QEMU is not installed");
+    test_need_program("qemu-system-x86_64");
 }
 
 START_TEST(the_guide_works_from_the_tarball)

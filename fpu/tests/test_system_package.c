@@ -46,8 +46,7 @@ END_TEST
 
 START_TEST(the_manual_pages_are_well_formed)
 {
-    if (test_shell("command -v groff").status)
-        test_skip("groff is not installed");
+    test_need_program("groff");
 
     struct outcome run = test_shell("cd $BUILD && for page in $(grep -l '^.TH' man3/*.3); do "
                                     "groff -man -ww -Tascii -P-cbou $page; done");

@@ -1,6 +1,5 @@
 #include "guest-tests/tests/machine.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,19 +58,14 @@ bool machine_wants_few(void)
 void machine_need(const char *built)
 {
     if (access(test_built(built), X_OK))
-        test_skip("%s could not be built or fetched on this host", built);
+        test_missing("%s could not be built or fetched on this host", built);
 }
 
 static void prepare(void)
 {
     if (getenv("FPUVM_SHIM"))
         return;
-
-    int kvm = open("/dev/kvm", O_RDWR);
-
-    if (kvm < 0)
-        test_skip("no usable /dev/kvm; `make check` runs this test inside QEMU");
-    close(kvm);
+    test_need_kvm();
     setenv("G", test_built("guests"), 1);
     setenv("T", test_built("test-guests"), 1);
     setenv("BUSYBOX", test_built("debian/busybox"), 1);
@@ -194,7 +188,7 @@ const char *machine_gate(int number)
     if (machine_has_ts())
         return number ? "patch" : "ts";
     if (number)
-        test_skip("this host ignores CR0.TS; test_system_qemu runs this test with the ts gate");
+        test_skip("this host ignores CR0.TS, so it has only the patch gate");
     return "patch";
 }
 

@@ -1,7 +1,7 @@
 /*
  * Running guests from a test. In every command, $G is the folder of the bundled guests, $T that of
  * the test guests, $BUSYBOX is busybox and $S is the test's scratch folder. Whatever needs KVM
- * skips the test when there is none.
+ * calls test_need_kvm().
  */
 #ifndef GUEST_TESTS_TESTS_MACHINE_H
 #define GUEST_TESTS_TESTS_MACHINE_H
@@ -85,7 +85,7 @@ bool machine_is_emulated(void);
 /* Whether add_tests() should add only the few that test_system_qemu has time for. */
 bool machine_wants_few(void);
 
-/* Skips the test unless this program is in the build folder. */
+/* test_missing(), unless this program is in the build folder. */
 void machine_need(const char *built);
 
 #endif

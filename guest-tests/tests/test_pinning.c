@@ -62,7 +62,7 @@ END_TEST
 START_TEST(the_ts_gate_pins_nothing)
 {
     if (!machine_has_ts())
-        test_skip("this host ignores CR0.TS; test_system_qemu runs this test with the ts gate");
+        test_skip("this host ignores CR0.TS, so it has only the patch gate");
 
     struct run run = machine_match("--gate ts --policy lazy --slice 0",
                                    "$T/generated mapped : $T/undecodable : $T/self-reader", false);

@@ -9,15 +9,14 @@ static void need_qemu(void)
 {
     if (machine_is_emulated())
         test_skip("already inside QEMU");
-    if (test_shell("command -v qemu-system-x86_64").status)
-        test_skip("QEMU is not installed");
+    test_need_program("qemu-system-x86_64");
     if (!getenv("FPUVM_DEBIAN"))
         setenv("FPUVM_DEBIAN", test_built("debian"), 1);
 
     struct outcome fetch = test_shell("tools/qemu/fetch kernel $FPUVM_DEBIAN");
 
     if (fetch.status)
-        test_skip("%s", fetch.err);
+        test_missing("%s", fetch.err);
 }
 
 START_TEST(streams_status_and_files_pass_through)

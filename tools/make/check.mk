@@ -9,11 +9,7 @@ with_kvm = $(if $(EMULATED),echo 'There is no usable /dev/kvm: running inside QE
 # A plain `make check` builds on every processor; `make -jN check` keeps its N.
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-# The test_system_* programs start QEMU, or a compiler, themselves.
-KVM_TESTS = $(filter $(patsubst %.c,$(B)/%,$(filter-out $(wildcard */tests/test_system_*), \
-	$(shell grep -lE 'KVM|kvm|guest-tests/tests/' $(TEST_SOURCES)))),$(SELECTED_TESTS))
-
-.PHONY: demo check test-emulated soak
+.PHONY: demo check check-slow soak
 demo:
 	@tools/deps $(if $(EMULATED),,--build)
 	@$(MAKE) $(PARALLEL) all
@@ -22,14 +18,14 @@ demo:
 check:
 	@tools/deps
 	@$(MAKE) $(PARALLEL) test-programs
-	@$(MAKE) $(if $(EMULATED),test-emulated,test)
+	@$(MAKE) test
 
-test-emulated: NATIVE_TESTS = $(filter-out $(KVM_TESTS),$(SELECTED_TESTS))
-test-emulated: test-programs
-	@export FPUVM_BUILD=$(B); status=0; \
-		$(if $(NATIVE_TESTS),tools/run-tests $(NATIVE_TESTS) || status=1;) \
-		$(if $(KVM_TESTS),$(call with_kvm,tools/run-tests $(KVM_TESTS)) </dev/null || status=1;) \
-		exit $$status
+# What only CI has time for: the test_slow_* programs, and the targets that fragments name.
+check-slow:
+	@tools/deps --ci
+	@$(MAKE) $(PARALLEL) test-programs ONLY=test_slow_
+	@$(MAKE) test ONLY=test_slow_
+	$(if $(SLOW_TARGETS),@$(MAKE) $(PARALLEL) --output-sync $(SLOW_TARGETS))
 
 # A million switches among canaries, in some minutes.
 soak: all $(B)/guest-tests/tests/test_soak

@@ -24,10 +24,19 @@ $(TEST_SOURCES:%.c=$(B)/%): $(B)/%: $(B)/obj/%.o $(B)/libtests.a $(B)/libmonitor
 		$(EXTRA_LDFLAGS) $(MONITOR_LIBS) $(CHECK_LIBS)
 
 # `make test ONLY='image copy'` runs the programs whose path holds one of the words. EXCEPT drops some.
+# The test_slow_* programs run only when ONLY names them.
 tests_with = $(sort $(foreach word,$(1),$(foreach t,$(TESTS),$(if $(findstring $(word),$(t:$(B)/%=%)),$(t)))))
-SELECTED_TESTS = $(filter-out $(call tests_with,$(EXCEPT)),$(if $(ONLY),$(call tests_with,$(ONLY)),$(TESTS)))
+QUICK_TESTS = $(filter-out $(call tests_with,test_slow_),$(TESTS))
+SELECTED_TESTS = $(filter-out $(call tests_with,$(EXCEPT)),$(if $(ONLY),$(call tests_with,$(ONLY)),$(QUICK_TESTS)))
+
+# The test_system_* programs build and boot other things. They take longest, so they start first.
+SYSTEM_TESTS = $(filter $(call tests_with,test_system_),$(SELECTED_TESTS))
+
+# A sanitized program is too slow for QEMU.
+RUN_TESTS = FPUVM_BUILD=$(B) tools/run-tests $(if $(JOBS),--jobs $(JOBS)) \
+	$(if $(SANITIZE),,$(if $(EMULATED),--qemu))
 
 .PHONY: test test-programs
 test-programs: all $(SELECTED_TESTS) $(TEST_NEEDS)
 test: test-programs
-	@FPUVM_BUILD=$(B) tools/run-tests $(SELECTED_TESTS)
+	@$(RUN_TESTS) $(SYSTEM_TESTS) $(filter-out $(SYSTEM_TESTS),$(SELECTED_TESTS))

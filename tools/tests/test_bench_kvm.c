@@ -13,8 +13,7 @@ static const char *const rows[][2] = {
 
 START_TEST(a_quick_run_reports)
 {
-    if (access("/dev/kvm", R_OK | W_OK))
-        test_skip("there is no usable /dev/kvm");
+    test_need_kvm();
 
     struct outcome outcome = test_shell("$FPUVM bench --quick --format csv %s", rows[_i][0]);
 

@@ -124,8 +124,7 @@ static void need_tools(void)
 {
     if (!__builtin_cpu_supports("avx"))
         test_skip("this processor has no AVX");
-    if (test_shell("gdb --version").status != 0)
-        test_skip("gdb is not installed");
+    test_need_program("gdb");
 }
 
 START_TEST(a_core_file_that_gdb_wrote)

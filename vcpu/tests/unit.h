@@ -11,8 +11,7 @@
 
 static inline void skip_without_kvm(void)
 {
-    if (access("/dev/kvm", R_OK | W_OK))
-        test_skip("no usable /dev/kvm; `make check` runs this test inside QEMU");
+    test_need_kvm();
 }
 
 /* For a call that fills in a `struct failure failure`. */
