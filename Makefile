@@ -1,6 +1,6 @@
 # `make` builds, `make demo` shows the policies at work, `make check` tests. See docs/architecture.md.
 
-VERSION := 0.1.0
+VERSION := $(shell awk '$$2 ~ /^VFPU_VERSION_/ { printf dot $$3; dot = "." }' fpu/include/vfpu/base.h)
 B ?= build
 
 CFLAGS ?= -O2 -g

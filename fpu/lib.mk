@@ -1,15 +1,19 @@
+# SPDX-License-Identifier: MIT
 # libvfpu. Everything but the KVM back end and fpu/hosted is freestanding.
 
 VFPU_SONAME := libvfpu.so.0
 VFPU_SHARED := libvfpu.so.$(VERSION)
 
-VFPU_CORE_SOURCES := $(wildcard $(addprefix fpu/,core/*.c image/*.c native/*.[cS] copy/*.[cS]))
-VFPU_HOSTED_SOURCES := $(wildcard fpu/kvm/*.c fpu/hosted/*.c)
+VFPU_SOURCES := $(addprefix fpu/,$(shell grep '^[a-z]' fpu/sources.txt))
+VFPU_HOSTED_SOURCES := $(filter fpu/kvm/% fpu/hosted/%,$(VFPU_SOURCES))
+VFPU_UNHOSTED_SOURCES := $(filter fpu/copy/freestanding/%,$(VFPU_SOURCES))
+VFPU_CORE_SOURCES := $(filter-out $(VFPU_HOSTED_SOURCES) $(VFPU_UNHOSTED_SOURCES),$(VFPU_SOURCES))
 VFPU_OBJECTS := $(call objects,$(VFPU_CORE_SOURCES) $(VFPU_HOSTED_SOURCES))
 
 # The library runs while a guest's registers are live, so the compiler must keep out of them.
-VFPU_CORE_CFLAGS := -ffreestanding -mgeneral-regs-only -fno-lto -include fpu/core/freestanding.h
+VFPU_CORE_CFLAGS := -ffreestanding -mgeneral-regs-only -fno-lto
 $(call objects,$(VFPU_CORE_SOURCES)): EXTRA_CFLAGS += $(VFPU_CORE_CFLAGS)
+$(VFPU_CORE_SOURCES:%=$(B)/lint/%.ok): TIDY_FLAGS := -mgeneral-regs-only
 $(VFPU_OBJECTS): EXTRA_CFLAGS += -fPIC -fno-semantic-interposition
 
 $(B)/libvfpu.a: $(VFPU_OBJECTS)
@@ -24,10 +28,13 @@ $(B)/libvfpu.so: $(B)/$(VFPU_SHARED)
 
 # For kernels. An interrupt there lands on the red zone, and there is no canary or sanitizer. The
 # archive has one member, and so no undefined symbol; link with --gc-sections to drop what is unused.
-KERNEL_CFLAGS := $(VFPU_CORE_CFLAGS) -fPIE -mno-red-zone -fno-stack-protector -fno-sanitize=all \
-	-U_FORTIFY_SOURCE -ffunction-sections -fdata-sections
+# CORE_CFLAGS is the embedder's: a code model, for example, or return thunks.
+CORE_CFLAGS ?= -fPIE
+KERNEL_CFLAGS := $(VFPU_CORE_CFLAGS) -mno-red-zone -fno-stack-protector -fno-sanitize=all \
+	-U_FORTIFY_SOURCE -ffunction-sections -fdata-sections $(CORE_CFLAGS) \
+	$(if $(filter -mfunction-return=thunk-extern,$(CFLAGS) $(CORE_CFLAGS)),-DVFPU_RETURN_THUNK)
 VFPU_KERNEL_OBJECTS := $(patsubst %,$(B)/obj/kernel/%.o, \
-	$(VFPU_CORE_SOURCES) $(wildcard fpu/copy/freestanding/*.c))
+	$(VFPU_CORE_SOURCES) $(VFPU_UNHOSTED_SOURCES))
 
 $(B)/obj/kernel/%.o: %
 	@mkdir -p $(@D)

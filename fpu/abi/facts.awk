@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 # Reads the public headers, laid out as clang-format leaves them, and writes a C program that prints
 # their facts. Parameters' names, and members named `opaque` or `reserved`, are free to change.
 
@@ -42,7 +43,7 @@ FNR == 1 {
 
 in_comment { in_comment = !/\*\//; next }
 { in_comment = /\/\*/ && !/\*\//; sub(/ *\/\*.*/, "") }
-/_DECLS/ { next }
+/_DECLS|VFPU_VERSION/ { next }
 
 /^#define VFPU_/ && NF > 2 && $2 !~ /\(/ {
     say("constant " $2 ($3 ~ /^"/ ? " %s" : " %lld"), ($3 ~ /^"/ ? "" : "(long long)") $2)

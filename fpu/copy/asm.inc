@@ -1,5 +1,19 @@
+/* SPDX-License-Identifier: MIT */
 /* What every kernel's assembly shares. Arguments: %rdi = dst, %rsi = src, %rdx = size. */
-#include <cet.h>
+#if defined(__CET__) && !defined(__KERNEL__)
+#include <cet.h> /* also marks the object as fit for CET */
+#elif defined(__CET__) && __CET__ & 1
+#define _CET_ENDBR endbr64
+#else
+#define _CET_ENDBR
+#endif
+
+/* No macro tells of -mfunction-return=thunk-extern, so the build does. This stands in for each ret. */
+#if defined(VFPU_RETURN_THUNK) || defined(CONFIG_RETHUNK) || defined(CONFIG_MITIGATION_RETHUNK)
+.macro ret
+	jmp __x86_return_thunk
+.endm
+#endif
 
 #define LINE 64
 

@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: MIT */
 /* The AVX2 kernels. */
-#include "fpu/copy/asm.inc"
+#include "asm.inc"
 
 #define NAME(x)   vfpu__avx2_##x
 #define VEC       32
@@ -46,6 +47,6 @@
 	ret
 .endm
 
-#include "fpu/copy/vector.inc"
-#include "fpu/copy/long.inc"
-#include "fpu/copy/pages.inc"
+#include "vector.inc"
+#include "long.inc"
+#include "pages.inc"

@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: MIT */
 /* The AVX-512 kernels. SSE code cannot see registers 16 and up, so they need no vzeroupper. */
-#include "fpu/copy/asm.inc"
+#include "asm.inc"
 
 #define NAME(x)   vfpu__avx512_##x
 #define VEC       64
@@ -47,6 +48,6 @@
 	ret
 .endm
 
-#include "fpu/copy/vector.inc"
-#include "fpu/copy/long.inc"
-#include "fpu/copy/pages.inc"
+#include "vector.inc"
+#include "long.inc"
+#include "pages.inc"

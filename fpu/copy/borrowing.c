@@ -1,7 +1,10 @@
+/* SPDX-License-Identifier: MIT */
 /* Copies for hosts where a guest's state may be live in the registers. */
+#include "../core/freestanding.h"
+
 #include <vfpu/borrow.h>
 
-#include "fpu/copy/choice.h"
+#include "choice.h"
 
 #define PAGE_REGISTERS 0x3 /* 0 and 1 */
 

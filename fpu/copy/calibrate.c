@@ -1,5 +1,8 @@
+/* SPDX-License-Identifier: MIT */
 /* Finding the thresholds by timing the kernels on this machine. */
-#include "fpu/copy/choice.h"
+#include "../core/freestanding.h"
+
+#include "choice.h"
 
 #define LINE        64
 #define SMALLEST    1024

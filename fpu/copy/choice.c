@@ -1,5 +1,8 @@
+/* SPDX-License-Identifier: MIT */
 /* The host's thresholds, and the copies that follow them. */
-#include "fpu/copy/choice.h"
+#include "../core/freestanding.h"
+
+#include "choice.h"
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
@@ -63,7 +66,7 @@ static void fill(size_t *place, size_t value)
  * There is no lock, because an interrupt handler may get here. Any number of callers may run this,
  * and a late one cannot undo vfpu_copy_set_thresholds(), since it fills only what is empty.
  */
-__attribute__((cold, noinline)) static void set_up(void)
+__attribute__((cold, __noinline__)) static void set_up(void)
 {
     struct copy_tuning defaults = vfpu__copy_defaults(vfpu__copy_traits(), vfpu__copy_caches());
 

@@ -1,10 +1,9 @@
+/* SPDX-License-Identifier: MIT */
 /* Which kernel a copy takes. The rules are pure functions, so tests can try any processor's. */
 #ifndef FPU_COPY_CHOICE_H
 #define FPU_COPY_CHOICE_H
 
-#include <stdbool.h>
-
-#include "fpu/copy/kernels.h"
+#include "kernels.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: MIT */
 /* The kernels that touch no FPU register. */
-#include "fpu/copy/asm.inc"
+#include "asm.inc"
 
 #define WORD   8
 #define ROUND  32

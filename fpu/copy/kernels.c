@@ -1,6 +1,8 @@
-#include "fpu/copy/kernels.h"
+/* SPDX-License-Identifier: MIT */
+#include "../core/freestanding.h"
 
-#include "fpu/copy/choice.h"
+#include "choice.h"
+#include "kernels.h"
 
 #pragma GCC visibility push(hidden)
 

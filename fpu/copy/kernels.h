@@ -1,10 +1,11 @@
+/* SPDX-License-Identifier: MIT */
 /* The table of kernels. */
 #ifndef FPU_COPY_KERNELS_H
 #define FPU_COPY_KERNELS_H
 
 #include <vfpu/copy.h>
 
-#include "fpu/copy/processor.h"
+#include "processor.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The kernels for long copies, and the automatic choice, for one register width. Include it after
  * vector.inc, and define as well:

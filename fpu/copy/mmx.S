@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: MIT */
 /* The MMX kernel: a baseline for benchmarks, never chosen. */
-#include "fpu/copy/asm.inc"
+#include "asm.inc"
 
 #define NAME(x)   vfpu__mmx_##x
 #define VEC       8
@@ -33,4 +34,4 @@
 	ret
 .endm
 
-#include "fpu/copy/vector.inc"
+#include "vector.inc"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Page copy and page zero for one register width. Include it after long.inc, with a macro `zero`
  * that clears the register whose number it takes.

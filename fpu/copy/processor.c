@@ -1,19 +1,13 @@
-#include "fpu/copy/processor.h"
+/* SPDX-License-Identifier: MIT */
+#include "../core/freestanding.h"
 
-#include <cpuid.h>
-#include <stdbool.h>
+#include "../core/x86.h"
+#include "processor.h"
 
-#define LEAF_FEATURES      1
-#define LEAF_INTEL_CACHES  4
-#define LEAF_MORE_FEATURES 7
-#define LEAF_EXTENDED      0x80000000u
-#define LEAF_L2_AND_L3     0x80000006u
-#define LEAF_AMD_CACHES    0x8000001du
+#define LEAF_INTEL_CACHES 4
+#define LEAF_L2_AND_L3    0x80000006u
+#define LEAF_AMD_CACHES   0x8000001du
 
-#define VENDOR_AMD   0x68747541 /* "Auth" */
-#define VENDOR_HYGON 0x6f677948 /* "Hygo": a licensed Zen */
-
-#define LEAF1_ECX_OSXSAVE    (1u << 27)
 #define LEAF1_ECX_AVX        (1u << 28)
 #define LEAF7_EBX_AVX2       (1u << 5)
 #define LEAF7_EBX_ERMS       (1u << 9)
@@ -107,18 +101,14 @@ struct copy_caches vfpu__copy_caches_of(const struct copy_processor *processor)
 
 static struct copy_cpuid host_cpuid(uint32_t leaf, uint32_t subleaf)
 {
-    struct copy_cpuid result;
+    struct vfpu_cpuid r = x86_cpuid(leaf, subleaf);
 
-    __cpuid_count(leaf, subleaf, result.eax, result.ebx, result.ecx, result.edx);
-    return result;
+    return (struct copy_cpuid){r.eax, r.ebx, r.ecx, r.edx};
 }
 
 static uint64_t host_xcr0(void)
 {
-    uint32_t low, high;
-
-    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-    return (uint64_t)high << 32 | low;
+    return xgetbv(XCR_ENABLED);
 }
 
 unsigned vfpu__copy_traits(void)

@@ -1,9 +1,9 @@
+/* SPDX-License-Identifier: MIT */
 /* What the choice of kernel needs to know about a processor. */
 #ifndef FPU_COPY_PROCESSOR_H
 #define FPU_COPY_PROCESSOR_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include <vfpu/base.h>
 
 #pragma GCC visibility push(hidden)
 

@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: MIT */
 /* The SSE kernels, eight registers a round. Every x86-64 processor has them. */
-#include "fpu/copy/asm.inc"
+#include "asm.inc"
 
 #define NAME(x)   vfpu__sse_##x
 #define VEC       16
@@ -45,6 +46,6 @@
 	ret
 .endm
 
-#include "fpu/copy/vector.inc"
-#include "fpu/copy/long.inc"
-#include "fpu/copy/pages.inc"
+#include "vector.inc"
+#include "long.inc"
+#include "pages.inc"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The body of the kernels for one register width. The file that includes it defines:
  *

@@ -1,7 +1,10 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Borrows form a chain from the innermost outwards. The registers hold the innermost full borrow's
  * values, or else the owner's or nobody's, with the light borrows inside that laid on top.
  */
+#include "freestanding.h"
+
 #include <vfpu/borrow.h>
 
 #include "state.h"

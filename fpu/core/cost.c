@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * After each trap a context is preloaded for a run of slices, and then waits behind a closed gate
  * for its next trap. That wait, the gap, is all that it learns.
@@ -7,6 +8,8 @@
  * is 1. The constants were fitted to tuning_shapes in tools/replay/shapes.c and to random burst
  * patterns. After a change, run `fpuvm bench auto`.
  */
+#include "freestanding.h"
+
 #include "cost.h"
 
 #define ONE                      64U

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The rule behind VFPU_RESTORE_COST. docs/auto.md explains it. */
 #ifndef FPU_CORE_COST_H
 #define FPU_CORE_COST_H

@@ -1,4 +1,9 @@
+/* SPDX-License-Identifier: MIT */
+#include "freestanding.h"
+
 #include <vfpu/error.h>
+
+#include "count_of.h"
 
 static const char *const messages[] = {
     [0] = "success",
@@ -30,7 +35,7 @@ static const char *const messages[] = {
 
 const char *vfpu_strerror(int error)
 {
-    const int count = (int)(sizeof(messages) / sizeof(messages[0]));
+    const int count = (int)COUNT_OF(messages);
 
     if (error > 0 || error <= -count || !messages[-error])
         return "unknown error";

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Getting at a context's state from outside its slice, and from other vCPUs.
  *
@@ -5,17 +6,19 @@
  * Another thread leaves a request in the context and kicks. The request needs no ordering of its
  * own: it carries no data, and the kick delivers it.
  */
+#include "freestanding.h"
+
 #include "../image/bytes.h"
 #include "state.h"
 
 static void set_request(struct context *context, enum request request)
 {
-    SHARED_STORE(&context->request, (uint8_t)request, relaxed);
+    SHARED_STORE(&context->request, (uint8_t)request, RELAXED);
 }
 
 static enum request request_of(struct context *context)
 {
-    return SHARED_LOAD(&context->request, relaxed);
+    return SHARED_LOAD(&context->request, RELAXED);
 }
 
 static int serve(struct cpu *cpu)
@@ -243,5 +246,5 @@ int vfpu_context_reset(struct vfpu_cpu *vfpu, struct vfpu_context *context, cons
 struct vfpu_cpu *vfpu_context_home(const struct vfpu_context *context)
 {
     /* Relaxed: a hint, which may be out of date by the time that it is used. */
-    return (struct vfpu_cpu *)SHARED_LOAD(&((struct context *)context)->home, relaxed);
+    return (struct vfpu_cpu *)SHARED_LOAD(&((struct context *)context)->home, RELAXED);
 }

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What a back end adds when the registers are those that the host itself runs on. */
 #ifndef FPU_CORE_HOST_H
 #define FPU_CORE_HOST_H

@@ -1,8 +1,11 @@
+/* SPDX-License-Identifier: MIT */
 /* The named policies, and their settings as text. */
-#include <stddef.h>
+#include "freestanding.h"
+
 #include <vfpu/policy.h>
 
-#define COUNT_OF(array)   (sizeof(array) / sizeof((array)[0]))
+#include "count_of.h"
+
 #define DEFAULT_THRESHOLD 5
 #define DEFAULT_PERIOD    256
 
@@ -23,8 +26,7 @@ static const struct {
 static const char *const save_names[] = {"exit", "switch", "demand"};
 static const char *const restore_names[] = {"eager", "trap", "counter", "cost"};
 
-/* Moves `*text` past `word` if that is what stands there, up to `end`, a colon or the text's end.
- */
+/* Moves `*text` past `word` if that stands there, followed by `end`, a colon or nothing. */
 static bool take(const char **text, const char *word, char end)
 {
     const char *at = *text;
@@ -119,6 +121,16 @@ int vfpu_policy_parse(struct vfpu_policy *policy, const char *text, const char *
 const char *vfpu_policy_name(unsigned index)
 {
     return index < COUNT_OF(policies) ? policies[index].name : NULL;
+}
+
+const char *vfpu_policy_save_name(enum vfpu_save save)
+{
+    return (unsigned)save < COUNT_OF(save_names) ? save_names[save] : NULL;
+}
+
+const char *vfpu_policy_restore_name(enum vfpu_restore restore)
+{
+    return (unsigned)restore < COUNT_OF(restore_names) ? restore_names[restore] : NULL;
 }
 
 bool vfpu_policy_traps(const struct vfpu_policy *policy)

@@ -1,9 +1,13 @@
+/* SPDX-License-Identifier: MIT */
 /* Setting up vCPUs and contexts, and reading their counts. */
+#include "freestanding.h"
+
+#include "count_of.h"
 #include "state.h"
 
 static bool policy_is_valid(const struct vfpu_policy *policy)
 {
-    for (size_t i = 0; i < sizeof(policy->reserved) / sizeof(policy->reserved[0]); i++)
+    for (size_t i = 0; i < COUNT_OF(policy->reserved); i++)
         if (policy->reserved[i])
             return false;
     return (unsigned)policy->save <= VFPU_SAVE_DEMAND &&
@@ -15,7 +19,7 @@ static bool policy_is_valid(const struct vfpu_policy *policy)
 
 static bool backend_is_valid(const struct vfpu_backend *backend)
 {
-    for (size_t i = 0; i < sizeof(backend->reserved) / sizeof(backend->reserved[0]); i++)
+    for (size_t i = 0; i < COUNT_OF(backend->reserved); i++)
         if (backend->reserved[i])
             return false;
     return backend->save && backend->restore;
@@ -89,7 +93,7 @@ static bool xcr0_is_valid(uint64_t xcr0, uint64_t allowed)
         {VFPU_FEATURES_AMX, VFPU_FEATURES_AMX},
     };
 
-    for (size_t i = 0; i < sizeof(rules) / sizeof(rules[0]); i++)
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
         if ((xcr0 & rules[i].any) && (xcr0 & rules[i].needs) != rules[i].needs)
             return false;
     return (xcr0 & VFPU_FEATURE_X87) && !(xcr0 & ~allowed);

@@ -1,8 +1,8 @@
+/* SPDX-License-Identifier: MIT */
 /* What is inside struct vfpu_cpu and struct vfpu_context, and the steps that all calls share. */
 #ifndef FPU_CORE_STATE_H
 #define FPU_CORE_STATE_H
 
-#include <stddef.h>
 #include <vfpu/vfpu.h>
 
 #include "../native/pkru.h"
@@ -42,11 +42,11 @@ struct counts {
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it is laid out by cache line */
 struct __attribute__((may_alias)) context {
     void *area;
-    SHARED(struct cpu *) home; /* where the state is live; NULL when `area` has it */
+    struct cpu *home; /* shared: where the state is live; NULL when `area` has it */
     struct cost_history history;
     uint32_t domain;
-    uint32_t xcr0; /* 0 for the host's */
-    SHARED(uint8_t) request;
+    uint32_t xcr0;   /* 0 for the host's */
+    uint8_t request; /* shared */
     uint8_t counter;
     bool pinned;
     bool ts;        /* the guest's own CR0.TS */
@@ -175,7 +175,7 @@ static inline int move_ungated(struct cpu *cpu, struct context *out, struct cont
 /* Acquire: pairs with disown(), so that a context with no home has a whole save area. */
 static inline struct cpu *home_of(struct context *context)
 {
-    return SHARED_LOAD(&context->home, acquire);
+    return SHARED_LOAD(&context->home, ACQUIRE);
 }
 
 /* Makes the registers ownerless. What was not saved is lost. */
@@ -187,7 +187,7 @@ static inline void disown(struct cpu *cpu)
     if (owner == cpu->current)
         cpu->ready = false;
     /* Release: whoever sees NULL sees the saved area, and may free the context at once. */
-    SHARED_STORE(&owner->home, NULL, release);
+    SHARED_STORE(&owner->home, NULL, RELEASE);
 }
 
 static inline int save_owner(struct cpu *cpu)

@@ -1,6 +1,8 @@
+/* SPDX-License-Identifier: MIT */
 /* What freestanding.h sends the compiler's own calls to. */
-#include <stddef.h>
-#include <stdint.h>
+#include "freestanding.h"
+
+#include <vfpu/base.h>
 
 void *vfpu__memcpy(void *to, const void *from, size_t size);
 void *vfpu__memmove(void *to, const void *from, size_t size);

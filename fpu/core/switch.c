@@ -1,7 +1,10 @@
+/* SPDX-License-Identifier: MIT */
 /* Ownership of one vCPU's registers, and the rules of the policies. */
+#include "freestanding.h"
+
 #include "state.h"
 
-#define OUT_OF_LINE __attribute__((noinline, flatten))
+#define OUT_OF_LINE __attribute__((__noinline__, flatten))
 
 /* Loads the current context into registers that have no owner. */
 static int restore(struct cpu *cpu, struct context *context)
@@ -15,7 +18,7 @@ static int restore(struct cpu *cpu, struct context *context)
     cpu->owner = context;
     cpu->residue = context->domain;
     /* Relaxed: the next holder learns of this through the embedder's scheduler. */
-    SHARED_STORE(&context->home, cpu, relaxed);
+    SHARED_STORE(&context->home, cpu, RELAXED);
     if (UNLIKELY(++context->counter >= cpu->policy.period))
         context->counter = 0;
     COUNT(cpu, context, restores);

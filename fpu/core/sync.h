@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The few accesses that cross vCPUs, in each kind of build.
  *
@@ -9,28 +10,21 @@
 #define FPU_CORE_SYNC_H
 
 #ifdef VFPU_UNIPROCESSOR
-
 #define MANY_CPUS                          false
-#define SHARED(type)                       type
 #define SHARED_LOAD(object, order)         (*(object))
 #define SHARED_STORE(object, value, order) ((void)(*(object) = (value)))
-
 #else
-
-#include <stdatomic.h>
-
-#define MANY_CPUS    true
-#define SHARED(type) _Atomic(type)
-
-#ifdef VFPU_FULL_FENCES
-#define SHARED_LOAD(object, order)         (atomic_thread_fence(memory_order_seq_cst), atomic_load(object))
-#define SHARED_STORE(object, value, order) atomic_store(object, value)
-#elif !defined(SHARED_LOAD) /* the interleaving search brings its own */
-#define SHARED_LOAD(object, order) atomic_load_explicit(object, memory_order_##order)
-#define SHARED_STORE(object, value, order) \
-    atomic_store_explicit(object, value, memory_order_##order)
+#define MANY_CPUS true
 #endif
 
+/* These are the compiler's own forms of C11's operations, since Linux has no <stdatomic.h>. */
+#ifdef VFPU_FULL_FENCES
+#define SHARED_LOAD(object, order) \
+    (__atomic_thread_fence(__ATOMIC_SEQ_CST), __atomic_load_n(object, __ATOMIC_SEQ_CST))
+#define SHARED_STORE(object, value, order) __atomic_store_n(object, value, __ATOMIC_SEQ_CST)
+#elif !defined(SHARED_LOAD) /* the interleaving search brings its own too */
+#define SHARED_LOAD(object, order)         __atomic_load_n(object, __ATOMIC_##order)
+#define SHARED_STORE(object, value, order) __atomic_store_n(object, value, __ATOMIC_##order)
 #endif
 
 /* An interrupt runs on the same processor, so only the compiler could reorder things for it. */

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 # The example kernel. The example monitor has no rule: docs/embedding.md builds it as a user would.
 
 EXAMPLE_KERNEL := $(B)/examples/kernel

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Any bytes as an image, in this processor's layout or a made-up one. */
 #include <cpuid.h>
 #include <stdbool.h>

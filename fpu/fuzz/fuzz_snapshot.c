@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Any bytes as a snapshot: as they are, and with a checksum that lets them further in. */
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: MIT */
 /* The loader binds vfpu_memcpy() and vfpu_memmove() straight to the code for this processor. */
 #include <limits.h> /* for __GLIBC__ */
 
 #ifdef __GLIBC__
-#include "fpu/copy/kernels.h"
+#include "../copy/kernels.h"
 
 __attribute__((used)) static vfpu_copy_fn *resolve_copy(void)
 {
@@ -13,5 +14,5 @@ vfpu_copy_fn vfpu_memcpy __attribute__((ifunc("resolve_copy")));
 vfpu_copy_fn vfpu_memmove __attribute__((ifunc("resolve_copy")));
 #else
 /* musl has no IFUNC. */
-#include "fpu/copy/freestanding/memcpy.c" /* NOLINT(bugprone-suspicious-include) */
+#include "../copy/freestanding/memcpy.c" /* NOLINT(bugprone-suspicious-include) */
 #endif

@@ -1,3 +1,6 @@
+/* SPDX-License-Identifier: MIT */
+#include "../core/freestanding.h"
+
 #include "bytes.h"
 
 #define WORD sizeof(uint64_t)

@@ -1,10 +1,9 @@
+/* SPDX-License-Identifier: MIT */
 /* Unaligned loads and stores, and the little of <string.h> that a freestanding library needs. */
 #ifndef FPU_IMAGE_BYTES_H
 #define FPU_IMAGE_BYTES_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <vfpu/base.h>
 
 typedef uint16_t __attribute__((may_alias, aligned(1))) loose16;
 typedef uint32_t __attribute__((may_alias, aligned(1))) loose32;

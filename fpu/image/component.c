@@ -1,4 +1,7 @@
+/* SPDX-License-Identifier: MIT */
 /* What we know of each state component, whatever the processor. */
+#include "../core/freestanding.h"
+
 #include "layout.h"
 
 static const char *const names[VFPU_COMPONENTS] = {

@@ -1,4 +1,7 @@
+/* SPDX-License-Identifier: MIT */
 /* Two images: comparing them by meaning, and carrying state from one to the other. */
+#include "../core/freestanding.h"
+
 #include "view.h"
 
 /* A view of the initial state. It has nothing marked, so its bytes are never read. */

@@ -1,4 +1,7 @@
+/* SPDX-License-Identifier: MIT */
 /* One image: its header, its validation and its initial state. */
+#include "../core/freestanding.h"
+
 #include "view.h"
 
 int vfpu__view_open(struct view *view, const struct layout *layout, const void *image, size_t size)

@@ -1,16 +1,13 @@
+/* SPDX-License-Identifier: MIT */
 /* Layouts: from CPUID values to sizes and offsets. */
+#include "../core/freestanding.h"
+
+#include "../core/x86.h"
+#include "bytes.h"
 #include "layout.h"
 
-#include <cpuid.h>
-
-#include "bytes.h"
-
-#define LEAF_FEATURES          1
-#define LEAF_XSAVE             0xd
-#define LEAF_EXTENDED_FEATURES 0x80000001
-#define ECX_OSXSAVE            (1U << 27)
-#define ECX_MISALIGNED_SSE     (1U << 7)
-#define ECX_ALIGNED            (1U << 1) /* in a component's sub-leaf */
+#define ECX_MISALIGNED_SSE (1U << 7)
+#define ECX_ALIGNED        (1U << 1) /* in a component's sub-leaf */
 
 #define MXCSR_MASK_COMMON 0xffffU
 #define MXCSR_MM          (1U << 17) /* AMD's misaligned exception mask */
@@ -123,34 +120,29 @@ int vfpu_layout_init(struct vfpu_layout *out, const struct vfpu_cpuid *leaf, siz
     return error;
 }
 
-static struct vfpu_cpuid host_cpuid(uint32_t leaf, uint32_t subleaf)
-{
-    struct vfpu_cpuid value;
-
-    __cpuid_count(leaf, subleaf, value.eax, value.ebx, value.ecx, value.edx);
-    return value;
-}
-
 int vfpu_layout_host(struct vfpu_layout *layout)
 {
     struct vfpu_cpuid leaf[VFPU_COMPONENTS];
     /* FXSAVE would tell us the mask, but a closed gate would trap it. */
-    bool has_mm = host_cpuid(LEAF_EXTENDED_FEATURES, 0).ecx & ECX_MISALIGNED_SSE;
+    bool has_mm = x86_cpuid(LEAF_EXTENDED_FEATURES, 0).ecx & ECX_MISALIGNED_SSE;
     uint32_t mxcsr_mask = MXCSR_MASK_COMMON | (has_mm ? MXCSR_MM : 0);
 
-    if (!(host_cpuid(LEAF_FEATURES, 0).ecx & ECX_OSXSAVE))
+    if (!(x86_cpuid(LEAF_FEATURES, 0).ecx & LEAF1_ECX_OSXSAVE))
         return vfpu_layout_init(layout, NULL, 0, mxcsr_mask);
     vfpu__bytes_copy(leaf, NULL, sizeof(leaf));
-    __asm__ volatile("xgetbv" : "=a"(leaf[0].eax), "=d"(leaf[0].edx) : "c"(0));
-    leaf[0].eax |= VFPU_FEATURES_LEGACY;
-    leaf[1] = host_cpuid(LEAF_XSAVE, 1);
+
+    uint64_t xcr0 = xgetbv(XCR_ENABLED) | VFPU_FEATURES_LEGACY;
+
+    leaf[0].eax = (uint32_t)xcr0;
+    leaf[0].edx = (uint32_t)(xcr0 >> 32);
+    leaf[1] = x86_cpuid(LEAF_XSAVE, 1);
 
     /* In a virtual machine each CPUID is an exit, so ask only for what exists. */
     uint64_t present = (uint64_t)(leaf[0].edx | leaf[1].edx) << 32 | leaf[0].eax | leaf[1].ecx;
 
     for (unsigned i = FIRST_EXTENDED; i < VFPU_COMPONENTS; i++)
         if (present & bit(i))
-            leaf[i] = host_cpuid(LEAF_XSAVE, i);
+            leaf[i] = x86_cpuid(LEAF_XSAVE, i);
     return vfpu_layout_init(layout, leaf, VFPU_COMPONENTS, mxcsr_mask);
 }
 

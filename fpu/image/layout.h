@@ -1,8 +1,8 @@
+/* SPDX-License-Identifier: MIT */
 /* What is inside a layout, and the parts of an image that every processor lays out alike. */
 #ifndef FPU_IMAGE_LAYOUT_H
 #define FPU_IMAGE_LAYOUT_H
 
-#include <stdbool.h>
 #include <vfpu/image.h>
 
 enum component {
@@ -45,7 +45,7 @@ enum {
 #define ST_COUNT     8
 #define ST_WIDTH     10
 #define ST_STRIDE    16
-#define COMPACTED    (UINT64_C(1) << 63) /* in XCOMP_BV */
+#define COMPACTED    (1UL << 63) /* in XCOMP_BV */
 
 struct extent {
     uint32_t offset; /* in the standard form; 0 for a supervisor component */
@@ -72,7 +72,7 @@ static inline const struct layout *layout_of(const struct vfpu_layout *layout)
 
 static inline uint64_t bit(unsigned component)
 {
-    return UINT64_C(1) << component;
+    return 1UL << component;
 }
 
 /* Removes the lowest component from a mask that is not empty, and returns it. */

@@ -1,4 +1,7 @@
+/* SPDX-License-Identifier: MIT */
 /* Reading and writing single registers. */
+#include "../core/freestanding.h"
+
 #include "view.h"
 
 #define XMM_WIDTH   16

@@ -1,4 +1,7 @@
+/* SPDX-License-Identifier: MIT */
 /* Snapshots: a header that holds the layout, an image, and a checksum. See docs/images.md. */
+#include "../core/freestanding.h"
+
 #include "view.h"
 
 #define FORMAT        1

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A view is an image whose header has been read once and found to fit its buffer. */
 #ifndef FPU_IMAGE_VIEW_H
 #define FPU_IMAGE_VIEW_H

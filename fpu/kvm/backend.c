@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #include "backend.h"
 
 #include <cpuid.h>
@@ -13,7 +14,6 @@
 #define XSTATE_SSE     (1ULL << 1)
 #define XSTATE_PKRU    (1ULL << COMPONENT_PKRU)
 #define XSTATE_AMX     (3ULL << 17)
-#define LEAF_XSAVE     0xd
 #define INITIAL_FCW    0x037f
 #define INITIAL_MXCSR  0x1f80
 #define AREA_ALIGNMENT 64

@@ -1,10 +1,11 @@
+/* SPDX-License-Identifier: MIT */
 #ifndef FPU_KVM_BACKEND_H
 #define FPU_KVM_BACKEND_H
 
 #include <linux/kvm.h>
 #include <stdbool.h>
 
-#define CR0_TS (1ULL << 3)
+#include "../core/x86.h"
 
 #define CPUID_ENTRIES 256
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The proof that CR0.TS traps: a scratch VM that runs one FPU instruction at a time in ring 3. */
 #include <errno.h>
 #include <linux/kvm.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 #include <vfpu/kvm.h>
 
+#include "../core/count_of.h"
 #include "backend.h"
 
 #define PAGE       4096
@@ -166,7 +168,7 @@ int vfpu_kvm_prove_gate(int kvm_fd, struct vfpu_backend *backend)
     struct scratch vm = {.vm_fd = -1, .vcpu_fd = -1, .memory = MAP_FAILED, .run = MAP_FAILED};
     int error = create(&vm, kvm_fd) ? 0 : VFPU_ESYSTEM;
 
-    for (size_t i = 0; !error && i < sizeof(samples) / sizeof(samples[0]); i++)
+    for (size_t i = 0; !error && i < COUNT_OF(samples); i++)
         if (!(error = try_sample(&vm, i, true)))
             error = try_sample(&vm, i, false);
     destroy(&vm);

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 # Turns a public header into a manual page, so that the two cannot disagree.
 #   awk -v version=V -v page=NAME -f from-header.awk HEADER
 # With -v list=1, prints the names of its functions instead.
@@ -33,6 +34,8 @@ function end_paragraph() {
         body = body ".PP\n" prose(comment)
     comment = declarations = ""
 }
+
+/SPDX-License/ { next }
 
 in_comment || /^\/\*/ {
     if (!in_comment && declarations != "")

@@ -1,4 +1,7 @@
+/* SPDX-License-Identifier: MIT */
 /* A native back end's save areas, as the embedder sees them. */
+#include "../core/freestanding.h"
+
 #include "native.h"
 
 size_t vfpu_native_area_size(const struct vfpu_native *native)

@@ -1,4 +1,7 @@
+/* SPDX-License-Identifier: MIT */
 /* The one or two vector registers of a light borrow. */
+#include "../core/freestanding.h"
+
 #include "native.h"
 
 /* Bits 128 to 511 of the registers 0 to 15. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What is inside struct vfpu_native.
  *
@@ -14,12 +15,9 @@
 #include <vfpu/native.h>
 
 #include "../core/host.h"
+#include "../core/x86.h"
 #include "../image/view.h"
 #include "pkru.h"
-
-/* All that CR0.TS guards. It does not guard MPX, PKRU, AMX or APX. */
-#define GATED_FEATURES \
-    (VFPU_FEATURE_X87 | VFPU_FEATURE_SSE | VFPU_FEATURE_AVX | VFPU_FEATURES_AVX512)
 
 struct __attribute__((may_alias)) native {
     struct vfpu__host host;
@@ -56,19 +54,6 @@ void vfpu__native_bind(struct native *native, bool ring0, struct vfpu_backend *b
 void vfpu__native_stash(void *arg, unsigned registers, struct stash *stash);
 void vfpu__native_unstash(void *arg, unsigned registers, const struct stash *stash, bool undo);
 #pragma GCC visibility pop
-
-enum xcr {
-    XCR_ENABLED,
-    XCR_IN_USE, /* the enabled components that may be out of their initial state */
-};
-
-static inline uint64_t xgetbv(enum xcr xcr)
-{
-    uint32_t low, high;
-
-    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(xcr));
-    return (uint64_t)high << 32 | low;
-}
 
 static inline bool is_compacted(const struct native *native)
 {

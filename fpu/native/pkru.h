@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: MIT */
 /* PKRU moves at every switch, so this is inline: a call would cost more than the instructions. */
 #ifndef FPU_NATIVE_PKRU_H
 #define FPU_NATIVE_PKRU_H
 
-#include <stdint.h>
+#include <vfpu/base.h>
 
 /* In a native save area. No save instruction writes the legacy region from here on. */
 #define AREA_PKRU 464

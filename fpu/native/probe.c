@@ -1,18 +1,14 @@
+/* SPDX-License-Identifier: MIT */
 /* Choosing a native back end by CPUID, and laying out its save areas. */
+#include "../core/freestanding.h"
+
 #include <vfpu/borrow.h>
 
+#include "../core/count_of.h"
 #include "native.h"
 
-#define LEAF_VENDOR        0
-#define LEAF_BASIC         1
-#define LEAF_STRUCTURED    7
-#define LEAF_XSAVE         0xd
-#define LEAF_EXTENDED      0x80000000
 #define LEAF_AMD_FEATURES  0x80000008
-#define VENDOR_AMD         0x68747541 /* "Auth" */
-#define VENDOR_HYGON       0x6f677948 /* "Hygo" */
-#define BASIC_OSXSAVE      (1U << 27)
-#define STRUCTURED_OSPKE   (1U << 4)
+#define LEAF7_ECX_OSPKE    (1U << 4)
 #define XSAVE_HAS_XSAVEOPT (1U << 0)
 #define XSAVE_HAS_XSAVEC   (1U << 1)
 #define XSAVE_HAS_XINUSE   (1U << 2)
@@ -22,23 +18,13 @@
 
 #define KNOWN_FLAGS ((uint32_t)(VFPU_NATIVE_SCRUB | VFPU_NATIVE_PREFETCH))
 
-static struct vfpu_cpuid host_cpuid(uint32_t leaf, uint32_t subleaf)
-{
-    struct vfpu_cpuid r;
-
-    __asm__ volatile("cpuid"
-                     : "=a"(r.eax), "=b"(r.ebx), "=c"(r.ecx), "=d"(r.edx)
-                     : "a"(leaf), "c"(subleaf));
-    return r;
-}
-
 static void describe_host(struct processor *processor)
 {
     uint16_t cs;
 
     __asm__("mov %%cs, %0" : "=r"(cs));
-    processor->cpuid = host_cpuid;
-    processor->xcr0 = host_cpuid(LEAF_BASIC, 0).ecx & BASIC_OSXSAVE ? xgetbv(XCR_ENABLED) : 0;
+    processor->cpuid = x86_cpuid;
+    processor->xcr0 = x86_cpuid(LEAF_FEATURES, 0).ecx & LEAF1_ECX_OSXSAVE ? xgetbv(XCR_ENABLED) : 0;
     processor->ring0 = (cs & 3) == 0;
 }
 
@@ -51,7 +37,7 @@ static bool is_amd(const struct processor *processor)
 
 static unsigned family_of(const struct processor *processor)
 {
-    uint32_t signature = processor->cpuid(LEAF_BASIC, 0).eax;
+    uint32_t signature = processor->cpuid(LEAF_FEATURES, 0).eax;
 
     return (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
 }
@@ -65,8 +51,8 @@ static bool keeps_x87_pointers(const struct processor *processor)
 /* CR4.PKE alone decides whether contexts can use PKRU: XCR0 has no say. */
 static bool has_pkru(const struct processor *processor)
 {
-    return processor->cpuid(LEAF_VENDOR, 0).eax >= LEAF_STRUCTURED &&
-           processor->cpuid(LEAF_STRUCTURED, 0).ecx & STRUCTURED_OSPKE;
+    return processor->cpuid(LEAF_VENDOR, 0).eax >= LEAF_MORE_FEATURES &&
+           processor->cpuid(LEAF_MORE_FEATURES, 0).ecx & LEAF7_ECX_OSPKE;
 }
 
 static uint64_t features_of(const struct processor *processor)
@@ -139,7 +125,7 @@ int vfpu__native_plan(const struct processor *processor, const struct vfpu_layou
     bool pkru = features & VFPU_FEATURE_PKRU && has_pkru(processor);
     uint64_t by_xsave = features & ~(pkru ? VFPU_FEATURE_PKRU : 0);
 
-    for (size_t i = 0; i < sizeof(config->reserved) / sizeof(config->reserved[0]); i++)
+    for (size_t i = 0; i < COUNT_OF(config->reserved); i++)
         if (config->reserved[i])
             return VFPU_EINVAL;
     if ((unsigned)config->method > VFPU_NATIVE_XSAVES || config->flags & ~KNOWN_FLAGS ||
@@ -150,8 +136,8 @@ int vfpu__native_plan(const struct processor *processor, const struct vfpu_layou
         return VFPU_EUNSUPPORTED;
 
     *native = (struct native){
-        .gated = features & GATED_FEATURES,
-        .ungated = by_xsave & ~GATED_FEATURES,
+        .gated = features & FEATURES_GATED,
+        .ungated = by_xsave & ~FEATURES_GATED,
         .xcr0 = processor->xcr0,
         .method = config->method,
         /* By XCR0, since a borrower's VEX instruction clears a register to its very top. */

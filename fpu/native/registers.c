@@ -1,11 +1,11 @@
+/* SPDX-License-Identifier: MIT */
 /* The instructions that move whole register files, and the CR0.TS gate. */
+#include "../core/freestanding.h"
+
 #include <vfpu/borrow.h>
 
 #include "../core/state.h"
 #include "native.h"
-
-#define CR0_MP 0x2U /* without it, FWAIT ignores TS */
-#define CR0_TS 0x8U
 
 /* The 64-bit forms, because the others cut the x87 pointers to 32 bits. */
 #define MOVE_STATE(instruction, area, mask)                                            \

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 # An IFUNC resolver runs before the sanitizers start, and in a static program before there is a
 # stack canary to read.
 $(call objects,fpu/hosted/memcpy.c fpu/copy/kernels.c fpu/copy/processor.c): \

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The kernels' body with AVX-512's geometry, for hosts without AVX-512. Each 64-byte register is a
  * place in memory, and an aligned store that is not aligned faults, as the real one would.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #include "fpu/tests/copy_step.h"
 
 #include <signal.h>

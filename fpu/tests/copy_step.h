@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Watching a copy one instruction at a time. */
 #ifndef FPU_TESTS_COPY_STEP_H
 #define FPU_TESTS_COPY_STEP_H

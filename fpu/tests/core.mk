@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 # Tests that keep values in the real registers: neither the compiler nor a sanitizer may use them.
 $(call objects,$(addprefix fpu/tests/,rig_real.c test_core_model.c test_native.c)): EXTRA_CFLAGS += \
 	-mgeneral-regs-only -fno-sanitize=all -include fpu/core/freestanding.h \

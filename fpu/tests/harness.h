@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What every test program shares: main(), skips that are counted, and seeded random numbers.
  * A program runs the tests that its arguments name, as NAME or NAME:INDEX, or else all of them.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #include "fpu/tests/images.h"
 
 const struct vfpu_cpuid granite_rapids[VFPU_COMPONENTS] = {

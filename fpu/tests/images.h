@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the tests of images share: other processors' layouts, and random states. */
 #ifndef FPU_TESTS_IMAGES_H
 #define FPU_TESTS_IMAGES_H

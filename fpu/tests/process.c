@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #include "fpu/tests/process.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Running a command from a test. */
 #ifndef FPU_TESTS_PROCESS_H
 #define FPU_TESTS_PROCESS_H

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A register file for the core's tests to drive: a simulated one, or this processor's.
  *

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* This processor's registers as a rig. A value is spread over every lane of its slot. */
 #include "fpu/tests/rig.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A simulated register file, which can fail and which checks how it is called. */
 #include "fpu/core/state.h"
 #include "fpu/tests/rig.h"

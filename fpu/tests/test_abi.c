@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The built libraries and the public headers, against what has been released. */
 #include <string.h>
 

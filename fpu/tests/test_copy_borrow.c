@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Copies while a context's state is live in this processor's registers. */
 #include <vfpu/copy.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Which kernel is taken: on this processor, on others, and with thresholds set or calibrated. */
 #include <stdlib.h>
 #include <string.h>

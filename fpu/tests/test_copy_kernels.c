@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Every kernel and entry point against a byte-wise reference. */
 #include <string.h>
 #include <sys/mman.h>

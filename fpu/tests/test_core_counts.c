@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The policies' rules, as counts worked out from those rules. */
 #include <ctype.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Random sequences of every call, against a model that only remembers what each party last wrote.
  * No context and no borrower may ever see a value that is not its own, and nothing from another

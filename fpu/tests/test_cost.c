@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The cost rule's reading of the costs that it is given. */
 #include "fpu/core/cost.h"
 #include "harness.h"

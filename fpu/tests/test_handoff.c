@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The handoff between real threads. Run it with SANITIZE=thread too. */
 #include <pthread.h>
 #include <sched.h>
@@ -194,8 +195,14 @@ END_TEST
 START_TEST(the_single_processor_build_has_no_atomics)
 {
     ck_assert_int_eq(count_barriers("variant/core_single.o"), 0);
-    assert_status(test_shell("grep -q stdatomic.h $BUILD/obj/variant/core_ordered.d"), 0);
-    assert_status(test_shell("grep -q stdatomic.h $BUILD/obj/variant/core_single.d"), 1);
+    for (int single = 0; single < 2; single++) {
+        struct outcome code = test_shell(
+            "cc -E -mgeneral-regs-only -Ifpu/include %s fpu/core/*.c | grep -c __atomic_",
+            single ? "-DVFPU_UNIPROCESSOR" : "");
+
+        ck_assert_str_eq(code.err, "");
+        ck_assert_int_eq(strcmp(code.out, "0\n") == 0, single);
+    }
 }
 END_TEST
 

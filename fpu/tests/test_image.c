@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Layouts, registers and validation, on other processors' layouts. */
 #include "fpu/tests/images.h"
 

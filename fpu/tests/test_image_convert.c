@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Conversion and comparison, between layouts that this host need not have. */
 #include "fpu/tests/images.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Images against this processor's own save and restore instructions. */
 #include <cpuid.h>
 #include <setjmp.h>

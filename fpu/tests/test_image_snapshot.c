@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Snapshots, and the stored sample of format 1 that every later release must open. */
 #include "fpu/tests/images.h"
 #include "fpu/tests/process.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The KVM back end on the host's KVM. The monitor's probe supplies a guest in ring 3. */
 #include <fcntl.h>
 #include <fenv.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Faults that other projects have had, looked for in this processor's registers. */
 #include <setjmp.h>
 #include <signal.h>

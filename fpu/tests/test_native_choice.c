@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The choice of back end, and save areas, on processors that are described and not present. */
 #include "fpu/native/native.h"
 #include "fpu/tests/images.h"

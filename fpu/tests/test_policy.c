@@ -1,4 +1,6 @@
+/* SPDX-License-Identifier: MIT */
 /* Policies as text, and which ones a vCPU accepts. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "fpu/tests/rig.h"
@@ -147,8 +149,27 @@ START_TEST(a_vcpu_refuses_what_is_out_of_range)
 }
 END_TEST
 
+START_TEST(rules_have_the_names_that_are_parsed)
+{
+    struct vfpu_policy policy;
+    char text[64];
+
+    for (enum vfpu_save save = 0; save <= VFPU_SAVE_DEMAND; save++) {
+        for (enum vfpu_restore restore = 0; restore <= VFPU_RESTORE_COST; restore++) {
+            snprintf(text, sizeof(text), "lazy:save=%s:restore=%s", vfpu_policy_save_name(save),
+                     vfpu_policy_restore_name(restore));
+            ck_assert_int_eq(vfpu_policy_parse(&policy, text, NULL), 0);
+            ck_assert(policy.save == save && policy.restore == restore);
+        }
+    }
+    ck_assert_ptr_null(vfpu_policy_save_name(VFPU_SAVE_DEMAND + 1));
+    ck_assert_ptr_null(vfpu_policy_restore_name(VFPU_RESTORE_COST + 1));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, rules_have_the_names_that_are_parsed);
     tcase_add_test(tests, each_name_is_its_pairing);
     tcase_add_test(tests, settings_apply_in_order);
     tcase_add_test(tests, bad_text_is_pointed_at_and_changes_nothing);

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A new user's path: unpack the tarball, and type the commands of docs/embedding.md. That builds
  * the library with no flag of ours, and both examples.

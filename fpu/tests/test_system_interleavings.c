@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Every interleaving of the real handoff code, for 2 vCPUs and 3 contexts.
  *
@@ -122,15 +123,15 @@ static void pause_at(const void *field)
         pause_here();
 }
 
-uintptr_t search_load(const void *object, size_t size, memory_order order)
+uintptr_t search_load(const void *object, size_t size, int order)
 {
     pause_at(object);
-    if (order == memory_order_acquire && shared_at(object)->token == IN_HOME)
+    if (order == __ATOMIC_ACQUIRE && shared_at(object)->token == IN_HOME)
         shared_at(object)->token = me();
     return size == 1 ? *(const uint8_t *)object : *(const uintptr_t *)object;
 }
 
-void search_store(void *object, size_t size, uintptr_t value, memory_order order)
+void search_store(void *object, size_t size, uintptr_t value, int order)
 {
     struct shared *shared = shared_at(object);
 
@@ -139,7 +140,7 @@ void search_store(void *object, size_t size, uintptr_t value, memory_order order
         *(uint8_t *)object = value;
     else
         *(uintptr_t *)object = value;
-    if (order == memory_order_release && shared->token == me() && shared->holder != me())
+    if (order == __ATOMIC_RELEASE && shared->token == me() && shared->holder != me())
         shared->token = IN_HOME;
     announce();
 }

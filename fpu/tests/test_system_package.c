@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* make install and make uninstall, on what has been built. */
 #include <string.h>
 

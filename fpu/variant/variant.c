@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Defines the table VARIANT. The build then makes every other symbol of this object local. */
 #include "fpu/variant/variant.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Private copies of the policy core, each compiled with options of its own, so that one program can
  * compare them. They are for benchmarks and tests, and are no part of the library.

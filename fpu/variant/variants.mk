@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 # Copies of the policy core: see fpu/variant/variant.h.
 
 OBJCOPY ?= objcopy
@@ -7,8 +8,8 @@ variants = $(patsubst %,$(B)/obj/variant/core_%.o,$(1))
 # The search for bad interleavings must find each of these faults.
 BUGS := deaf hasty careless
 BUG_deaf := handoff.c 's/(void)serve(cpu);/(void)0;/'
-BUG_hasty := state.h 's/^    int error = save_owner(cpu);/SHARED_STORE(\&cpu->owner->home, NULL, release); &/'
-BUG_careless := state.h 's/->home, acquire)/->home, relaxed)/'
+BUG_hasty := state.h 's/^    int error = save_owner(cpu);/SHARED_STORE(\&cpu->owner->home, NULL, RELEASE); &/'
+BUG_careless := state.h 's/->home, ACQUIRE)/->home, RELAXED)/'
 
 BENCH_VARIANTS := $(call variants,ordered fenced single)
 SEARCH_VARIANTS := $(call variants,searched $(BUGS))
@@ -33,4 +34,4 @@ $(BENCH_VARIANTS) $(SEARCH_VARIANTS): $(B)/obj/variant/%.o: fpu/variant/variant.
 
 $(B)/libmonitor.a: $(BENCH_VARIANTS)
 $(B)/fpu/tests/test_system_interleavings: $(SEARCH_VARIANTS)
-$(B)/lint/fpu/variant/variant.c.ok: TIDY_FLAGS := -Ifpu/core -DVARIANT=core_ordered
+$(B)/lint/fpu/variant/variant.c.ok: TIDY_FLAGS := -mgeneral-regs-only -Ifpu/core -DVARIANT=core_ordered

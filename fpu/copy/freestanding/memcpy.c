@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: MIT */
 /* vfpu_memcpy() and vfpu_memmove() where no loader resolves an IFUNC: one indirect jump more. */
-#include "fpu/copy/kernels.h"
+#include "../kernels.h"
 
 static vfpu_copy_fn resolve;
 static vfpu_copy_fn *entry = resolve;

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* From a Multiboot loader into long mode, and the interrupt entry. No FPU instruction here. */
 #define MULTIBOOT_MAGIC 0x1badb002
 #define HAS_ADDRESSES   0x10000 /* so the loader needs no ELF header */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A Multiboot kernel on libvfpu-core.a. Under each policy in turn, a timer preempts tasks that keep
  * values in the registers and check them, and borrows the FPU from whatever it interrupts.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #include "pc.h"
 
 #include <cpuid.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The little of a PC that the kernel needs. */
 #ifndef PC_H
 #define PC_H

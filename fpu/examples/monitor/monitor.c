@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A KVM monitor in one file. Three guest threads take turns on one vCPU, and libvfpu moves their
  * FPU state. Two add up thirds in XMM0, each with its own rounding; the third uses only integers.

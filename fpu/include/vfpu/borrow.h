@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Borrowing: the host takes the FPU while a context's state is live, for example to copy memory.
  *

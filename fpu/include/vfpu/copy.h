@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Memory copies that pick a kernel by size, alignment, distance and processor.
  *
@@ -8,8 +9,6 @@
 #ifndef VFPU_COPY_H
 #define VFPU_COPY_H
 
-#include <stddef.h>
-#include <stdint.h>
 #include <vfpu/error.h>
 
 VFPU_BEGIN_DECLS

@@ -1,14 +1,9 @@
+/* SPDX-License-Identifier: MIT */
 /* libvfpu's errors. A function that can fail returns 0 or more on success, else one of these. */
 #ifndef VFPU_ERROR_H
 #define VFPU_ERROR_H
 
-#ifdef __cplusplus
-#define VFPU_BEGIN_DECLS extern "C" {
-#define VFPU_END_DECLS   }
-#else
-#define VFPU_BEGIN_DECLS
-#define VFPU_END_DECLS
-#endif
+#include <vfpu/base.h>
 
 VFPU_BEGIN_DECLS
 

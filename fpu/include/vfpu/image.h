@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Layouts, images and snapshots: FPU state as bytes in memory.
  *
@@ -12,23 +13,21 @@
 #ifndef VFPU_IMAGE_H
 #define VFPU_IMAGE_H
 
-#include <stddef.h>
-#include <stdint.h>
 #include <vfpu/error.h>
 
 VFPU_BEGIN_DECLS
 
-#define VFPU_FEATURE_X87       (UINT64_C(1) << 0)
-#define VFPU_FEATURE_SSE       (UINT64_C(1) << 1)
-#define VFPU_FEATURE_AVX       (UINT64_C(1) << 2)
-#define VFPU_FEATURE_BNDREGS   (UINT64_C(1) << 3)
-#define VFPU_FEATURE_BNDCSR    (UINT64_C(1) << 4)
-#define VFPU_FEATURE_OPMASK    (UINT64_C(1) << 5)
-#define VFPU_FEATURE_ZMM_HI256 (UINT64_C(1) << 6)
-#define VFPU_FEATURE_HI16_ZMM  (UINT64_C(1) << 7)
-#define VFPU_FEATURE_PKRU      (UINT64_C(1) << 9)
-#define VFPU_FEATURE_TILECFG   (UINT64_C(1) << 17)
-#define VFPU_FEATURE_TILEDATA  (UINT64_C(1) << 18)
+#define VFPU_FEATURE_X87       (1UL << 0)
+#define VFPU_FEATURE_SSE       (1UL << 1)
+#define VFPU_FEATURE_AVX       (1UL << 2)
+#define VFPU_FEATURE_BNDREGS   (1UL << 3)
+#define VFPU_FEATURE_BNDCSR    (1UL << 4)
+#define VFPU_FEATURE_OPMASK    (1UL << 5)
+#define VFPU_FEATURE_ZMM_HI256 (1UL << 6)
+#define VFPU_FEATURE_HI16_ZMM  (1UL << 7)
+#define VFPU_FEATURE_PKRU      (1UL << 9)
+#define VFPU_FEATURE_TILECFG   (1UL << 17)
+#define VFPU_FEATURE_TILEDATA  (1UL << 18)
 
 #define VFPU_FEATURES_LEGACY (VFPU_FEATURE_X87 | VFPU_FEATURE_SSE)
 #define VFPU_FEATURES_AVX512 (VFPU_FEATURE_OPMASK | VFPU_FEATURE_ZMM_HI256 | VFPU_FEATURE_HI16_ZMM)

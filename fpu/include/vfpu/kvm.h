@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The KVM back end: moves state with KVM_GET_XSAVE2 and KVM_SET_XSAVE, and gates with CR0.TS.
  * Save areas are standard-form XSAVE images with this host's offsets. Needs libc and Linux.
@@ -12,7 +13,6 @@
 #ifndef VFPU_KVM_H
 #define VFPU_KVM_H
 
-#include <stddef.h>
 #include <vfpu/vfpu.h>
 
 VFPU_BEGIN_DECLS

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Back ends for code that owns the processor's registers: kernels, hypervisors, green threads.
  *
@@ -17,7 +18,6 @@
 #ifndef VFPU_NATIVE_H
 #define VFPU_NATIVE_H
 
-#include <stddef.h>
 #include <vfpu/image.h>
 #include <vfpu/vfpu.h>
 

@@ -1,9 +1,8 @@
+/* SPDX-License-Identifier: MIT */
 /* Policies: when a context's FPU state is saved, and when it is restored. */
 #ifndef VFPU_POLICY_H
 #define VFPU_POLICY_H
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <vfpu/error.h>
 
 VFPU_BEGIN_DECLS
@@ -50,6 +49,10 @@ int vfpu_policy_parse(struct vfpu_policy *policy, const char *text, const char *
 
 /* The names that vfpu_policy_parse() knows, from index 0. NULL past the last. */
 const char *vfpu_policy_name(unsigned index);
+
+/* A rule as vfpu_policy_parse() spells it, such as "demand" or "counter". NULL if it is none. */
+const char *vfpu_policy_save_name(enum vfpu_save save);
+const char *vfpu_policy_restore_name(enum vfpu_restore restore);
 
 /* Whether the policy needs a back end with a gate. */
 bool vfpu_policy_traps(const struct vfpu_policy *policy);

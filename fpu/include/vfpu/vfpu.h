@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The policy core: decides when FPU state moves between contexts and a vCPU's registers.
  *
@@ -20,9 +21,6 @@
 #ifndef VFPU_VFPU_H
 #define VFPU_VFPU_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <vfpu/error.h>
 #include <vfpu/policy.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Copies with no set-up, even before main(), and prints the kernel that it took. */
 #include <stdio.h>
 #include <string.h>
