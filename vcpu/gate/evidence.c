@@ -1,28 +1,186 @@
 #include "vcpu/gate/evidence.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "vcpu/gate/mentions.h"
+#include "vcpu/gate/walk.h"
+
+#define STRETCH_MAX (4 << 20) /* a longer one is not walked */
+#define PADDING_MAX 256 /* a gap up to this long is tried as padding before symbols are read */
 
 struct evidence {
     int fd;
+    struct binary binary;
+    struct bounds bounds;
+    struct outline_cache *cache;
+    uint8_t *findings, *mentions; /* shadows of the file; it is open once there are findings */
+    bool mentions_are_whole;
 };
 
 struct evidence *evidence_create(int fd)
 {
-    struct evidence *evidence = malloc(sizeof(*evidence));
+    struct evidence *evidence = calloc(1, sizeof(*evidence));
 
     if (evidence)
         evidence->fd = fd;
     return evidence;
 }
 
+static void close_file(struct evidence *evidence)
+{
+    binary_free_shadow(&evidence->binary, evidence->findings);
+    binary_free_shadow(&evidence->binary, evidence->mentions);
+    binary_close(&evidence->binary);
+    bounds_free(&evidence->bounds);
+    free(evidence->cache);
+    *evidence = (struct evidence){.fd = evidence->fd};
+}
+
+static bool open_file(struct evidence *evidence)
+{
+    if (binary_open(&evidence->binary, evidence->fd) &&
+        (evidence->cache = calloc(1, sizeof(*evidence->cache))) &&
+        (evidence->findings = binary_shadow(&evidence->binary)))
+        return true;
+    close_file(evidence);
+    return false;
+}
+
 void evidence_destroy(struct evidence *evidence)
 {
+    if (evidence)
+        close_file(evidence);
     free(evidence);
 }
 
-/* No rule of evidence is applied yet, so every page stays closed whole. */
+static uint64_t min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Whether an FPU instruction could start at a byte in that range of the file, and be no site. */
+static bool may_hide_fpu(struct evidence *evidence, uint64_t start, uint64_t end)
+{
+    struct binary *binary = &evidence->binary;
+
+    for (uint64_t at = start; at < end; at++) {
+        if (evidence->findings[at] == FOUND_DOUBT)
+            return true;
+        if (evidence->findings[at] > FOUND_NOTHING)
+            continue;
+
+        uint64_t size = min(ZYDIS_MAX_INSTRUCTION_LENGTH, binary->size - at), skip;
+        const uint8_t *bytes = binary_read(binary, at, size);
+        uint8_t padded[ZYDIS_MAX_INSTRUCTION_LENGTH] = {0};
+        struct outline outline;
+
+        if (!bytes)
+            return true;
+        memcpy(padded, bytes, size);
+        if (!outline_of(evidence->cache, padded, sizeof(padded), &outline) || !outline.uses_fpu)
+            continue;
+        if (!(skip = binary_metadata_end(binary, at)))
+            return true;
+        at = skip - 1;
+    }
+    return false;
+}
+
+static bool is_padding(struct evidence *evidence, const struct stretch *stretch)
+{
+    uint64_t size = stretch->end - stretch->start;
+    const uint8_t *bytes =
+        size <= PADDING_MAX ? binary_at(&evidence->binary, stretch->start, size) : NULL;
+
+    return bytes && outline_padding(evidence->cache, bytes, size) == size;
+}
+
+/* `offset` is where the stretch starts in the file. False if memory ran out. */
+static bool walk(struct evidence *evidence, const struct stretch *stretch, uint64_t offset)
+{
+    struct binary *binary = &evidence->binary;
+    uint64_t size = stretch->end - stretch->start;
+    uint8_t *findings = evidence->findings + offset;
+
+    if (!walk_stretch(binary, evidence->cache, stretch, NULL, findings))
+        return false;
+    if (stretch->kind == STRETCH_FUNCTION || !mentions_affordable(binary) ||
+        !may_hide_fpu(evidence, offset, offset + size))
+        return true;
+    if (!evidence->mentions) {
+        if (!(evidence->mentions = binary_shadow(binary)))
+            return false;
+        evidence->mentions_are_whole = mentions_gather(binary, evidence->cache, evidence->mentions);
+    }
+    return !evidence->mentions_are_whole ||
+           walk_stretch(binary, evidence->cache, stretch, evidence->mentions + offset, findings);
+}
+
+/* Makes findings for the stretch that holds the byte at `offset`, at least up to `end`. */
+static bool examine_stretch(struct evidence *evidence, const struct binary_segment *segment,
+                            uint64_t offset, uint64_t end)
+{
+    struct stretch stretch = {segment->address, segment->address + segment->size, STRETCH_GAP};
+    uint64_t shift = segment->address - segment->offset, address = offset + shift;
+
+    if (!bounds_by_unwinding(&evidence->bounds, &evidence->binary, address, &stretch))
+        return false;
+    if (stretch.kind == STRETCH_GAP && is_padding(evidence, &stretch)) {
+        memset(evidence->findings + (stretch.start - shift), FOUND_HARMLESS,
+               stretch.end - stretch.start);
+        return true;
+    }
+    if (stretch.kind == STRETCH_GAP &&
+        !bounds_by_names(&evidence->bounds, &evidence->binary, address, &stretch))
+        return false;
+    if (stretch.kind != STRETCH_DATA && stretch.end - stretch.start <= STRETCH_MAX)
+        return walk(evidence, &stretch, stretch.start - shift);
+    memset(evidence->findings + offset, FOUND_NOTHING, min(end, stretch.end - shift) - offset);
+    return true;
+}
+
+/* Returns 1 if some of that range of the file is executable, 0 if none is, and -1 on failure. */
+static int examine_range(struct evidence *evidence, uint64_t start, uint64_t end)
+{
+    int executable = 0;
+
+    for (size_t i = 0; i < evidence->binary.segment_count; i++) {
+        const struct binary_segment *segment = &evidence->binary.segments[i];
+        uint64_t stop = segment->executable ? min(end, segment->offset + segment->size) : 0;
+
+        for (uint64_t at = start > segment->offset ? start : segment->offset; at < stop; at++) {
+            executable = 1;
+            if (evidence->findings[at] == FOUND_NOT_YET &&
+                !examine_stretch(evidence, segment, at, stop))
+                return -1;
+        }
+    }
+    return executable;
+}
+
 int evidence_examine(struct evidence *evidence, uint64_t offset, struct code_page *page)
 {
-    (void)evidence, (void)offset, (void)page;
-    return 0;
+    if (!evidence->findings && !open_file(evidence))
+        return -1;
+    if (offset >= evidence->binary.size)
+        return 0;
+
+    uint64_t size = min(PAGE, evidence->binary.size - offset);
+    const uint8_t *bytes = binary_read(&evidence->binary, offset, size);
+    int result = bytes ? examine_range(evidence, offset, offset + size) : 0;
+
+    /* A stretch may have been left half done. */
+    if (result < 0)
+        close_file(evidence);
+    if (result <= 0)
+        return result;
+    if (may_hide_fpu(evidence, offset, offset + size))
+        return 0;
+    memset(page, 0, sizeof(*page));
+    memcpy(page->bytes, bytes, size);
+    for (uint64_t at = 0; at < size; at++)
+        page->sites[at / 64] |= (uint64_t)(evidence->findings[offset + at] == FOUND_SITE)
+                                << at % 64;
+    return 1;
 }
