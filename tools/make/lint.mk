@@ -2,12 +2,12 @@
 
 FILES ?= $(shell find .ci fpu vcpu vmm tools guest-tests -type f 2>/dev/null)
 LINT_C = $(filter %.c %.h %.cc,$(FILES))
-LINT_SHELL = $(shell grep -lIE '^.!/(usr/)?bin/(env )?(ba)?sh' $(FILES) </dev/null)
+LINT_SHELL = $(shell grep -lIE '^.!/(usr/)?bin/(env )?(ba)?sh|^. shellcheck shell=' $(FILES) </dev/null)
 
 .PHONY: lint format
 lint: $(patsubst %,$(B)/lint/%.ok,$(filter %.c,$(FILES)))
 	$(if $(LINT_C),$(call say,STYLE,C) clang-format --dry-run --Werror $(LINT_C))
-	$(if $(LINT_SHELL),$(call say,SHELL,scripts) shellcheck $(LINT_SHELL))
+	$(if $(LINT_SHELL),$(call say,SHELL,scripts) shellcheck -x $(LINT_SHELL))
 
 # A fragment sets TIDY_FLAGS on these targets for files that need flags of their own.
 $(B)/lint/%.ok: % .clang-tidy $(filter %.h,$(FILES))
