@@ -7,7 +7,8 @@
 
 #include <vfpu/borrow.h>
 
-#include "state.h"
+#include "check.h"
+#include "owner.h"
 
 #define LIGHT_REGISTERS 0xffffU
 
@@ -28,7 +29,7 @@ static struct borrow *innermost_full(struct borrow *borrow)
     return borrow;
 }
 
-void vfpu__borrow_lift(struct cpu *cpu)
+void vfpu__borrow_lift(struct core_cpu *cpu)
 {
     const struct vfpu__host *host = cpu->backend.host;
 
@@ -39,7 +40,7 @@ void vfpu__borrow_lift(struct cpu *cpu)
 }
 
 /* What lies beneath may have changed since the lift, so it is stashed afresh, outermost first. */
-void vfpu__borrow_lower(struct cpu *cpu)
+void vfpu__borrow_lower(struct core_cpu *cpu)
 {
     const struct vfpu__host *host = cpu->backend.host;
 
@@ -54,14 +55,14 @@ void vfpu__borrow_lower(struct cpu *cpu)
     }
 }
 
-static bool can_suspend(struct cpu *cpu)
+static bool can_suspend(struct core_cpu *cpu)
 {
     struct borrow *full = innermost_full(cpu->borrow);
 
     return !full || full->area;
 }
 
-static void suspend(struct cpu *cpu)
+static void suspend(struct core_cpu *cpu)
 {
     struct borrow *full = innermost_full(cpu->borrow);
 
@@ -70,7 +71,7 @@ static void suspend(struct cpu *cpu)
         cpu->backend.host->spill(cpu->arg, full->area);
 }
 
-static void resume(struct cpu *cpu)
+static void resume(struct core_cpu *cpu)
 {
     struct borrow *full = innermost_full(cpu->borrow);
 
@@ -81,21 +82,21 @@ static void resume(struct cpu *cpu)
     vfpu__borrow_lower(cpu);
 }
 
-static struct borrow **shelf_of(struct cpu *cpu, struct context *context)
+static struct borrow **shelf_of(struct core_cpu *cpu, struct core_context *context)
 {
     return context ? &context->borrow : &cpu->idle_borrow;
 }
 
-int vfpu__borrow_before_switch(struct cpu *cpu, struct context *next)
+int vfpu__borrow_before_switch(struct core_cpu *cpu, struct core_context *next)
 {
-    int error = can_suspend(cpu) ? claim(cpu) : VFPU_EBUSY;
+    int error = can_suspend(cpu) ? host_claim(cpu) : VFPU_EBUSY;
 
     if (!error && cpu->owner && innermost_full(*shelf_of(cpu, next)))
         error = evict(cpu);
     return error;
 }
 
-void vfpu__borrow_switch(struct cpu *cpu, struct context *next)
+void vfpu__borrow_switch(struct core_cpu *cpu, struct core_context *next)
 {
     suspend(cpu);
     *shelf_of(cpu, cpu->current) = cpu->borrow;
@@ -108,7 +109,7 @@ void vfpu__borrow_switch(struct cpu *cpu, struct context *next)
     resume(cpu);
 }
 
-static void push(struct cpu *cpu, struct borrow *borrow, void *area, unsigned registers)
+static void push(struct core_cpu *cpu, struct borrow *borrow, void *area, unsigned registers)
 {
     borrow->outer = cpu->borrow;
     borrow->area = area;
@@ -117,7 +118,7 @@ static void push(struct cpu *cpu, struct borrow *borrow, void *area, unsigned re
     cpu->ready = false;
 }
 
-static void pop(struct cpu *cpu)
+static void pop(struct core_cpu *cpu)
 {
     struct borrow *borrow = cpu->borrow;
 
@@ -128,79 +129,83 @@ static void pop(struct cpu *cpu)
         resume(cpu);
 }
 
-int vfpu_borrow_begin(struct vfpu_cpu *vfpu, struct vfpu_borrow *borrow, void *area)
+static int begin_full(struct core_cpu *cpu, struct borrow *borrow, void *area)
 {
-    struct cpu *cpu = cpu_of(vfpu);
+    int error = can_suspend(cpu) ? vacate(cpu) : VFPU_EBUSY;
 
-    if (!cpu->backend.host)
-        return VFPU_EUNSUPPORTED;
-    if ((uintptr_t)area % CACHE_LINE)
-        return VFPU_EALIGN;
-    if (!lock(cpu))
-        return VFPU_EBUSY;
-
-    int error = can_suspend(cpu) ? claim(cpu) : VFPU_EBUSY;
-
-    if (error || (cpu->owner && (error = evict(cpu))))
-        return unlock(cpu, error);
+    if (error)
+        return error;
     if (cpu->borrow)
         suspend(cpu);
     cpu->backend.host->reset_controls(cpu->arg);
     cpu->residue = RESIDUE_BORROWED;
-    push(cpu, (struct borrow *)borrow, area, 0);
-    return unlock(cpu, 0);
+    push(cpu, borrow, area, 0);
+    return 0;
 }
 
-int vfpu_borrow_light(struct vfpu_cpu *vfpu, struct vfpu_borrow *vborrow, unsigned registers)
+static int begin_light(struct core_cpu *cpu, struct borrow *borrow, unsigned registers)
 {
-    struct cpu *cpu = cpu_of(vfpu);
-    struct borrow *borrow = (struct borrow *)vborrow;
+    int error = host_claim(cpu);
+
+    if (error)
+        return error;
+    cpu->backend.host->stash(cpu->arg, registers, &borrow->beneath);
+    push(cpu, borrow, NULL, registers);
+    return 0;
+}
+
+static int end(struct core_cpu *cpu, const struct borrow *borrow)
+{
+    if (!borrow || cpu->borrow != borrow)
+        return VFPU_ESTATE;
+    pop(cpu);
+    return 0;
+}
+
+static int unwind(struct core_cpu *cpu, const struct borrow *mark)
+{
+    for (struct borrow *borrow = cpu->borrow; borrow != mark; borrow = borrow->outer)
+        if (!borrow)
+            return VFPU_ESTATE;
+    while (cpu->borrow != mark)
+        pop(cpu);
+    return 0;
+}
+
+int vfpu_borrow_begin(struct vfpu_cpu *vfpu, struct vfpu_borrow *borrow, void *area)
+{
+    struct core_cpu *cpu = cpu_of(vfpu);
+
+    if (!cpu->backend.host)
+        return check_set_up(cpu) ?: VFPU_EUNSUPPORTED;
+    if ((uintptr_t)area % CACHE_LINE)
+        return VFPU_EALIGN;
+    return LOCKED(cpu, begin_full(cpu, (struct borrow *)borrow, area));
+}
+
+int vfpu_borrow_light(struct vfpu_cpu *vfpu, struct vfpu_borrow *borrow, unsigned registers)
+{
+    struct core_cpu *cpu = cpu_of(vfpu);
     unsigned but_first = registers & (registers - 1);
 
     if (!registers || registers > LIGHT_REGISTERS || (but_first & (but_first - 1)))
         return VFPU_EINVAL;
     if (!cpu->backend.host)
-        return VFPU_EUNSUPPORTED;
-    if (!lock(cpu))
-        return VFPU_EBUSY;
-
-    int error = claim(cpu);
-
-    if (!error) {
-        cpu->backend.host->stash(cpu->arg, registers, &borrow->beneath);
-        push(cpu, borrow, NULL, registers);
-    }
-    return unlock(cpu, error);
+        return check_set_up(cpu) ?: VFPU_EUNSUPPORTED;
+    return LOCKED(cpu, begin_light(cpu, (struct borrow *)borrow, registers));
 }
 
-int vfpu_borrow_end(struct vfpu_cpu *vfpu, struct vfpu_borrow *borrow)
+int vfpu_borrow_end(struct vfpu_cpu *cpu, struct vfpu_borrow *borrow)
 {
-    struct cpu *cpu = cpu_of(vfpu);
-
-    if (!lock(cpu))
-        return VFPU_EBUSY;
-    if (!borrow || cpu->borrow != (struct borrow *)borrow)
-        return unlock(cpu, VFPU_ESTATE);
-    pop(cpu);
-    return unlock(cpu, 0);
+    return LOCKED(cpu_of(cpu), end(cpu_of(cpu), (struct borrow *)borrow));
 }
 
 struct vfpu_borrow *vfpu_borrow_mark(const struct vfpu_cpu *cpu)
 {
-    return (struct vfpu_borrow *)((const struct cpu *)cpu)->borrow;
+    return (struct vfpu_borrow *)((const struct core_cpu *)cpu)->borrow;
 }
 
-int vfpu_borrow_unwind(struct vfpu_cpu *vfpu, struct vfpu_borrow *vmark)
+int vfpu_borrow_unwind(struct vfpu_cpu *cpu, struct vfpu_borrow *mark)
 {
-    struct cpu *cpu = cpu_of(vfpu);
-    struct borrow *mark = (struct borrow *)vmark;
-
-    if (!lock(cpu))
-        return VFPU_EBUSY;
-    for (struct borrow *borrow = cpu->borrow; borrow != mark; borrow = borrow->outer)
-        if (!borrow)
-            return unlock(cpu, VFPU_ESTATE);
-    while (cpu->borrow != mark)
-        pop(cpu);
-    return unlock(cpu, 0);
+    return LOCKED(cpu_of(cpu), unwind(cpu_of(cpu), (struct borrow *)mark));
 }

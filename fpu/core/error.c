@@ -13,7 +13,7 @@ static const char *const messages[] = {
     [-VFPU_ESYSTEM] = "a system call failed",
     [-VFPU_ENOGATE] = "the policy needs a gate that traps, and there is none",
     [-VFPU_EUNSUPPORTED] = "this processor or kernel does not support it",
-    [-VFPU_EBUSY] = "the FPU cannot be borrowed now",
+    [-VFPU_EBUSY] = "the call interrupted another on this vCPU, or a borrow with no area",
     [-VFPU_EALIGN] = "the buffer is not aligned to 64 bytes",
     [-VFPU_ESIZE] = "the buffer is too small",
     [-VFPU_ENAME] = "unknown policy",
@@ -31,13 +31,21 @@ static const char *const messages[] = {
     [-VFPU_EVERSION] = "the snapshot's format is unknown to this release",
     [-VFPU_ECHECKSUM] = "the snapshot is damaged: its checksum is wrong",
     [-VFPU_ESNAPSHOT] = "the snapshot's fields disagree",
+    [-VFPU_EUNINIT] = "a vCPU, back end, context, layout or save area has not been set up",
+    [-VFPU_EENDED] = "the context has ended",
+    [-VFPU_ESTALE] = "the save area is out of date: read the context before you write it",
+    [-VFPU_ENOKICK] = "the state is live on another vCPU, whose back end has no kick",
+    [-VFPU_EPROOF] = "the VM that tries the gate took an unexpected exit",
+    [-VFPU_EOFFSET] = "the target processor puts a state component at another offset",
 };
 
 const char *vfpu_strerror(int error)
 {
     const int count = (int)COUNT_OF(messages);
 
-    if (error > 0 || error <= -count || !messages[-error])
+    if (error > 0)
+        return messages[0];
+    if (error <= -count || !messages[-error])
         return "unknown error";
     return messages[-error];
 }

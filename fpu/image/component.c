@@ -2,6 +2,7 @@
 /* What we know of each state component, whatever the processor. */
 #include "../core/freestanding.h"
 
+#include "../core/count_of.h"
 #include "layout.h"
 
 static const char *const names[VFPU_COMPONENTS] = {
@@ -88,4 +89,21 @@ const char *vfpu_component_name(unsigned component)
 size_t vfpu__known_size(unsigned component)
 {
     return known_sizes[component];
+}
+
+bool vfpu__xcr0_is_valid(uint64_t xcr0)
+{
+    static const struct {
+        uint64_t any, needs;
+    } rules[] = {
+        {VFPU_FEATURE_AVX, VFPU_FEATURE_SSE},
+        {FEATURES_MPX, FEATURES_MPX},
+        {VFPU_FEATURES_AVX512, VFPU_FEATURES_AVX512 | VFPU_FEATURE_AVX},
+        {VFPU_FEATURES_AMX, VFPU_FEATURES_AMX},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if ((xcr0 & rules[i].any) && (xcr0 & rules[i].needs) != rules[i].needs)
+            return false;
+    return xcr0 & VFPU_FEATURE_X87;
 }

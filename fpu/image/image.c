@@ -9,6 +9,8 @@ int vfpu__view_open(struct view *view, const struct layout *layout, const void *
     const uint8_t *bytes = image;
     uint64_t held = layout->features, marked = held;
 
+    if (!layout->size)
+        return VFPU_EUNINIT;
     if (size < (layout->form == VFPU_FORM_COMPACTED ? AT_EXTENDED : layout->size))
         return VFPU_ESIZE;
     if (layout->form == VFPU_FORM_COMPACTED) {
@@ -73,6 +75,8 @@ static bool is_aligned(const struct layout *layout, const void *image)
 
 int vfpu__image_fits(const struct layout *layout, const void *image, size_t size)
 {
+    if (!layout->size)
+        return VFPU_EUNINIT;
     if (!is_aligned(layout, image))
         return VFPU_EALIGN;
     return size < layout->size ? VFPU_ESIZE : 0;

@@ -159,6 +159,8 @@ int vfpu_layout_select(struct vfpu_layout *vfpu, enum vfpu_form form, uint64_t f
 {
     struct layout *layout = (struct layout *)vfpu;
 
+    if (!layout->available)
+        return VFPU_EUNINIT;
     if ((unsigned)form > VFPU_FORM_COMPACTED)
         return VFPU_EINVAL;
     features |= VFPU_FEATURES_LEGACY;

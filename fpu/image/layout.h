@@ -40,6 +40,8 @@ enum {
     AT_EXTENDED = 576,
 };
 
+#define FEATURES_MPX (VFPU_FEATURE_BNDREGS | VFPU_FEATURE_BNDCSR)
+
 #define FXSAVE_SIZE  512
 #define FXSAVE_ALIGN 16
 #define ST_COUNT     8
@@ -86,6 +88,9 @@ static inline unsigned take_lowest(uint64_t *mask)
 
 /* How many bytes of an extended component are registers, or 0 if we do not know the component. */
 size_t vfpu__known_size(unsigned component);
+
+/* Whether XSETBV takes this value, on a processor that has all its components. */
+bool vfpu__xcr0_is_valid(uint64_t xcr0);
 
 /* Checks a layout whose masks and extents are filled in, and then does vfpu_layout_select(). */
 int vfpu__layout_finish(struct vfpu_layout *layout, enum vfpu_form form, uint64_t features);

@@ -17,10 +17,18 @@
 #include "../core/host.h"
 #include "../core/x86.h"
 #include "../image/view.h"
-#include "pkru.h"
+
+#define NATIVE_MAGIC 0x76664e01U
+
+/* Access to IA32_XFD. Tests bring their own. */
+struct xfd_ops {
+    uint64_t (*read)(void);
+    void (*write)(uint64_t value);
+};
 
 struct __attribute__((may_alias)) native {
     struct vfpu__host host;
+    uint32_t magic;
     uint64_t gated;   /* the mask of each save and restore, whatever a context's XCR0 */
     uint64_t ungated; /* what else XSAVE moves at a switch */
     uint64_t xcr0;    /* the host's */
@@ -30,6 +38,8 @@ struct __attribute__((may_alias)) native {
     uint8_t vector_bytes;
     bool scrub;
     bool has_xinuse;
+    bool has_xfd;
+    struct xfd_ops xfd; /* zeros unless we are in ring 0, where XFD is ours to handle */
     struct vfpu_layout gated_layout, ungated_layout;
 };
 
@@ -51,6 +61,7 @@ void vfpu__native_bind(struct native *native, bool ring0, struct vfpu_backend *b
 
 /* Hidden, so that taking their addresses needs no global offset table. */
 #pragma GCC visibility push(hidden)
+int vfpu__native_check(const void *arg, const void *area, size_t size);
 void vfpu__native_stash(void *arg, unsigned registers, struct stash *stash);
 void vfpu__native_unstash(void *arg, unsigned registers, const struct stash *stash, bool undo);
 #pragma GCC visibility pop

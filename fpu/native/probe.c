@@ -13,6 +13,7 @@
 #define XSAVE_HAS_XSAVEC   (1U << 1)
 #define XSAVE_HAS_XINUSE   (1U << 2)
 #define XSAVE_HAS_XSAVES   (1U << 3)
+#define XSAVE_HAS_XFD      (1U << 4)
 #define AMD_XSAVEERPTR     (1U << 2)
 #define FAMILY_ZEN_1_AND_2 0x17
 
@@ -147,12 +148,14 @@ int vfpu__native_plan(const struct processor *processor, const struct vfpu_layou
         .host.pkru = pkru,
         .scrub = config->flags & VFPU_NATIVE_SCRUB,
         .has_xinuse = xsave_has(processor, XSAVE_HAS_XINUSE),
+        .has_xfd = xsave_has(processor, XSAVE_HAS_XFD),
     };
 
     int error = lay_out(native, layout);
 
     native->host.xcr0_allowed = (uint32_t)(features & processor->xcr0);
     native->host.prefetch_bytes = config->flags & VFPU_NATIVE_PREFETCH ? native->gated_size : 0;
+    native->magic = error ? 0 : NATIVE_MAGIC;
     return error;
 }
 

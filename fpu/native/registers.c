@@ -4,8 +4,9 @@
 
 #include <vfpu/borrow.h>
 
-#include "../core/state.h"
 #include "native.h"
+
+#define MSR_XFD 0x1c4
 
 /* The 64-bit forms, because the others cut the x87 pointers to 32 bits. */
 #define MOVE_STATE(instruction, area, mask)                                            \
@@ -91,8 +92,24 @@ static void reset_controls(void *arg)
     __asm__ volatile("ldmxcsr %0" : : "m"(initial_state[AT_MXCSR / sizeof(uint32_t)]));
 }
 
+static uint64_t read_xfd(void)
+{
+    uint32_t low, high;
+
+    __asm__ volatile("rdmsr" : "=a"(low), "=d"(high) : "c"(MSR_XFD));
+    return (uint64_t)high << 32 | low;
+}
+
+static void write_xfd(uint64_t value)
+{
+    __asm__ volatile("wrmsr"
+                     :
+                     : "a"((uint32_t)value), "d"((uint32_t)(value >> 32)), "c"(MSR_XFD)
+                     : "memory");
+}
+
 /* Most contexts never touch the tiles, and then this costs one XGETBV. */
-static int move_by_xsave(struct cpu *cpu, void *out, const void *in)
+static int move_by_xsave(struct core_cpu *cpu, void *out, const void *in)
 {
     const struct native *native = cpu->arg;
     char *to = out ? (char *)out + native->gated_size : NULL;
@@ -100,16 +117,24 @@ static int move_by_xsave(struct cpu *cpu, void *out, const void *in)
     /* A context's XCR0 would hide what it left out from XGETBV. */
     bool live = !native->has_xinuse || cpu->xcr0 || xgetbv(XCR_IN_USE) & native->ungated;
     bool load = from && (live || *(const loose64 *)(from + AT_XSTATE_BV));
-    int error = live || load ? claim(cpu) : 0;
+    int error = live || load ? host_claim(cpu) : 0;
 
     if (error)
         return error;
+
+    /* While XFD disables a component, XSAVE takes it for initial and XRSTOR raises #NM. */
+    uint64_t xfd = (live || load) && native->xfd.read ? native->xfd.read() : 0;
+
+    if (xfd & native->ungated)
+        native->xfd.write(xfd & ~native->ungated);
     if (to && live)
         MOVE_STATE("xsave", to, native->ungated);
     else if (to)
         *(loose64 *)(to + AT_XSTATE_BV) = 0;
     if (load)
         MOVE_STATE("xrstor", from, native->ungated);
+    if (xfd & native->ungated)
+        native->xfd.write(xfd);
     return 0;
 }
 
@@ -161,6 +186,7 @@ void vfpu__native_bind(struct native *native, bool ring0, struct vfpu_backend *b
         backend->restore = xrstors;
         break;
     }
+    host->check = vfpu__native_check;
     host->ungated = native->ungated ? move_by_xsave : NULL;
     host->spill = spill;
     host->reload = reload;
@@ -169,6 +195,8 @@ void vfpu__native_bind(struct native *native, bool ring0, struct vfpu_backend *b
     host->stash = vfpu__native_stash;
     host->unstash = vfpu__native_unstash;
     if (ring0) {
+        if (native->has_xfd)
+            native->xfd = (struct xfd_ops){read_xfd, write_xfd};
         host->set_xcr0 = native->xcr0 ? xsetbv : NULL;
         backend->gate = ts_gate;
         ts_gate(native, false);

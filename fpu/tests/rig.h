@@ -87,7 +87,7 @@ struct rig {
 enum rig_kind {
     RIG_HOSTED,            /* save, restore and a gate, as under KVM */
     RIG_NATIVE,            /* and what a native back end in ring 0 adds */
-    RIG_NATIVE_WITH_TILES, /* and ungated state, with which a switch takes no shortcut */
+    RIG_NATIVE_WITH_TILES, /* and ungated state */
     RIG_KINDS,
 };
 

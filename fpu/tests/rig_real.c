@@ -127,6 +127,16 @@ static void set_controls(uint32_t value)
         __asm__ volatile("kmovw %0, %%k7; vmovups %1, %%zmm31" : : "r"(value), "m"(vector));
 }
 
+static uint32_t pkru_of(uint32_t value)
+{
+    return value << PKRU_KEY_0 ^ VFPU_NATIVE_PKRU_INITIAL;
+}
+
+static uint32_t value_in(uint32_t pkru)
+{
+    return (pkru ^ VFPU_NATIVE_PKRU_INITIAL) >> PKRU_KEY_0;
+}
+
 static uint32_t get(struct rig *rig, enum slot slot)
 {
     uint32_t vector[LANES_MAX] = {0}, pkru;
@@ -136,7 +146,7 @@ static uint32_t get(struct rig *rig, enum slot slot)
         return get_controls();
     if (slot == SLOT_UNGATED) {
         __asm__ volatile("rdpkru" : "=a"(pkru) : "c"(0) : "edx");
-        return pkru >> PKRU_KEY_0;
+        return value_in(pkru);
     }
     move_vector(slot, vector, false);
     return gather(vector);
@@ -151,7 +161,7 @@ static void set(struct rig *rig, enum slot slot, uint32_t value)
     if (slot == SLOT_CONTROLS)
         set_controls(value);
     else if (slot == SLOT_UNGATED)
-        __asm__ volatile("wrpkru" : : "a"(value << PKRU_KEY_0), "c"(0), "d"(0) : "memory");
+        __asm__ volatile("wrpkru" : : "a"(pkru_of(value)), "c"(0), "d"(0) : "memory");
     else
         move_vector(slot, vector, true);
 }
@@ -228,7 +238,7 @@ static uint32_t area_get(struct rig *rig, const void *area, enum slot slot)
         value = image_controls();
     } else if (slot == SLOT_UNGATED) {
         IMAGE_GET(VFPU_REG_PKRU, 0, &value, sizeof(value));
-        value >>= PKRU_KEY_0;
+        value = value_in(value);
     } else {
         IMAGE_GET(widest(), slot_registers[slot], vector, lanes * sizeof(vector[0]));
         value = gather(vector);
@@ -239,7 +249,7 @@ static uint32_t area_get(struct rig *rig, const void *area, enum slot slot)
 
 static void area_set(struct rig *rig, void *area, enum slot slot, uint32_t value)
 {
-    uint32_t vector[LANES_MAX], pkru = value << PKRU_KEY_0;
+    uint32_t vector[LANES_MAX], pkru = pkru_of(value);
 
     shelter(true);
     spread(value, vector);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A simulated register file, which can fail and which checks how it is called. */
-#include "fpu/core/state.h"
+#include "fpu/core/host.h"
 #include "fpu/tests/rig.h"
 
 static bool fails(struct rig *rig)
@@ -118,18 +118,24 @@ static void relax(void *arg)
     ck_abort_msg("still waiting after the kick was served");
 }
 
-static int ungated(struct cpu *cpu, void *out, const void *in)
+static int ungated(struct core_cpu *cpu, void *out, const void *in)
 {
     struct rig *rig = cpu->arg;
     /* As with tiles, only state that is in use takes an instruction that the gate stops. */
     bool in_use = rig->registers[SLOT_UNGATED] || (in && ((const uint32_t *)in)[SLOT_UNGATED]);
-    int error = in_use ? claim(cpu) : 0;
+    int error = in_use ? host_claim(cpu) : 0;
 
     if (!error && out)
         ((uint32_t *)out)[SLOT_UNGATED] = rig->registers[SLOT_UNGATED];
     if (!error && in)
         rig->registers[SLOT_UNGATED] = ((const uint32_t *)in)[SLOT_UNGATED];
     return error;
+}
+
+static int check(const void *arg, const void *area, size_t size)
+{
+    (void)arg, (void)area, (void)size;
+    return 0;
 }
 
 static void reset_controls(void *arg)
@@ -195,6 +201,7 @@ void rig_simulate(struct rig *rig, const struct vfpu_policy *policy, enum rig_ki
 {
     static const struct rig_ops ops = {get, set, create, area_get, area_set};
     static struct vfpu__host host = {
+        .check = check,
         .spill = spill,
         .reload = reload,
         .reset_controls = reset_controls,

@@ -20,7 +20,7 @@ struct task {
     bool held;
 };
 
-struct worker {
+struct vcpu {
     struct vfpu_cpu cpu;
     pthread_t thread;
     struct task *current;
@@ -30,30 +30,30 @@ struct worker {
 };
 
 static struct task tasks[CONTEXTS];
-static struct worker workers[CPUS];
+static struct vcpu vcpus[CPUS];
 static pthread_mutex_t queue = PTHREAD_MUTEX_INITIALIZER;
 
 static int save(void *arg, void *area)
 {
-    *(uint64_t *)area = ((struct worker *)arg)->registers;
+    *(uint64_t *)area = ((struct vcpu *)arg)->registers;
     return 0;
 }
 
 static int restore(void *arg, const void *area)
 {
-    ((struct worker *)arg)->registers = *(const uint64_t *)area;
+    ((struct vcpu *)arg)->registers = *(const uint64_t *)area;
     return 0;
 }
 
 static int gate(void *arg, bool closed)
 {
-    ((struct worker *)arg)->closed = closed;
+    ((struct vcpu *)arg)->closed = closed;
     return 0;
 }
 
 static void kick(void *arg)
 {
-    atomic_store_explicit(&((struct worker *)arg)->kicked, true, memory_order_release);
+    atomic_store_explicit(&((struct vcpu *)arg)->kicked, true, memory_order_release);
 }
 
 static void relax(void *arg)
@@ -103,40 +103,40 @@ static void meddle(struct vfpu_cpu *cpu, uint64_t *seed)
     give_back(task);
 }
 
-static void run_slice(struct worker *worker)
+static void run_slice(struct vcpu *vcpu)
 {
-    struct task *task = take(&worker->seed);
+    struct task *task = take(&vcpu->seed);
 
-    REQUIRE_OK(vfpu_cpu_switch(&worker->cpu, task ? &task->context : NULL));
-    give_back(worker->current);
-    worker->current = task;
-    if (!task || test_random(&worker->seed) % 4 == 0)
+    REQUIRE_OK(vfpu_cpu_switch(&vcpu->cpu, task ? &task->context : NULL));
+    give_back(vcpu->current);
+    vcpu->current = task;
+    if (!task || test_random(&vcpu->seed) % 4 == 0)
         return;
-    if (worker->closed)
-        REQUIRE_OK(vfpu_cpu_trap(&worker->cpu));
-    REQUIRE_RESULT(worker->registers, task->expected);
-    worker->registers = task->expected = test_random(&worker->seed);
+    if (vcpu->closed)
+        REQUIRE_OK(vfpu_cpu_trap(&vcpu->cpu));
+    REQUIRE_RESULT(vcpu->registers, task->expected);
+    vcpu->registers = task->expected = test_random(&vcpu->seed);
 }
 
 static void *work(void *arg)
 {
-    struct worker *worker = arg;
+    struct vcpu *vcpu = arg;
 
     for (int slice = 0; slice < SLICES; slice++) {
-        if (atomic_exchange_explicit(&worker->kicked, false, memory_order_acquire))
-            REQUIRE_OK(vfpu_cpu_poll(&worker->cpu));
-        run_slice(worker);
+        if (atomic_exchange_explicit(&vcpu->kicked, false, memory_order_acquire))
+            REQUIRE_OK(vfpu_cpu_poll(&vcpu->cpu));
+        run_slice(vcpu);
         if (slice % 8 == 0)
-            meddle(&worker->cpu, &worker->seed);
+            meddle(&vcpu->cpu, &vcpu->seed);
         if (slice % 64 == 0) {
-            REQUIRE_OK(vfpu_cpu_switch(&worker->cpu, NULL));
-            give_back(worker->current);
-            worker->current = NULL;
+            REQUIRE_OK(vfpu_cpu_switch(&vcpu->cpu, NULL));
+            give_back(vcpu->current);
+            vcpu->current = NULL;
             sched_yield(); /* so that a single processor interleaves them too */
         }
     }
-    REQUIRE_OK(vfpu_cpu_flush(&worker->cpu));
-    give_back(worker->current);
+    REQUIRE_OK(vfpu_cpu_flush(&vcpu->cpu));
+    give_back(vcpu->current);
     return NULL;
 }
 
@@ -152,16 +152,16 @@ START_TEST(state_survives_many_threads)
     for (size_t i = 0; i < CONTEXTS; i++)
         vfpu_context_init(&tasks[i].context, &tasks[i].area, 0);
     for (size_t i = 0; i < CPUS; i++) {
-        workers[i].seed = i;
-        REQUIRE_OK(vfpu_cpu_init(&workers[i].cpu, &policy, &backend, &workers[i]));
+        vcpus[i].seed = i;
+        REQUIRE_OK(vfpu_cpu_init(&vcpus[i].cpu, &policy, &backend, &vcpus[i]));
     }
     for (size_t i = 0; i < CPUS; i++)
-        REQUIRE_OK(pthread_create(&workers[i].thread, NULL, work, &workers[i]));
+        REQUIRE_OK(pthread_create(&vcpus[i].thread, NULL, work, &vcpus[i]));
     for (int i = 0; i < SLICES / 16; i++)
         meddle(NULL, &seed);
     for (size_t i = 0; i < CPUS; i++) {
-        REQUIRE_OK(pthread_join(workers[i].thread, NULL));
-        vfpu_cpu_stats(&workers[i].cpu, &stats);
+        REQUIRE_OK(pthread_join(vcpus[i].thread, NULL));
+        vfpu_cpu_stats(&vcpus[i].cpu, &stats);
         flushes += stats.remote_flushes;
     }
     for (size_t i = 0; i < CONTEXTS; i++)

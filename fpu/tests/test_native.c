@@ -219,6 +219,8 @@ START_TEST(ungated_state_moves_by_xsave)
     REQUIRE_OK(vfpu_cpu_init(&rig.cpu, &policy, &backend, &rig));
     create(0);
     create(1);
+    for (int i = 0; i < 2; i++)
+        rig.ops->area_set(&rig, areas[i], SLOT_UNGATED, 0);
     check_pkru_behind_a_closed_gate();
     REQUIRE_RESULT(rig.ops->area_get(&rig, areas[0], SLOT_UNGATED), 5);
     rig.ops->area_set(&rig, areas[0], SLOT_UNGATED, 77);

@@ -115,6 +115,7 @@ START_TEST(states_with_tiles_pass_through_a_save_area)
     memset(area, 0xcc, sizeof(area));
     assert_ok(vfpu_native_area_init(&native, area, size));
     specimen_init(&in, granite_rapids, VFPU_FORM_STANDARD, GRANITE_RAPIDS_FEATURES);
+    specimen_set(&in, VFPU_REG_PKRU, 0, 4, 0x55555554);
     specimen_init(&out, granite_rapids, VFPU_FORM_COMPACTED, GRANITE_RAPIDS_FEATURES);
     for (int round = 0; round < 200; round++) {
         assert_ok(vfpu_native_export(&native, area, IMAGE(&out), NULL));
@@ -153,8 +154,28 @@ START_TEST(what_does_not_fit_is_refused_by_name)
 }
 END_TEST
 
+START_TEST(protection_keys_are_closed_unless_an_image_says_otherwise)
+{
+    assert_ok(PLAN(VFPU_NATIVE_XSAVEC, .features = ICE_LAKE_FEATURES));
+    assert_ok(vfpu_native_area_init(&native, area, sizeof(area)));
+    specimen_init(&in, zen4, VFPU_FORM_STANDARD, 7);
+    specimen_init(&out, zen4, VFPU_FORM_STANDARD, ICE_LAKE_FEATURES);
+    for (int round = 0; round < 2; round++) {
+        assert_ok(vfpu_native_export(&native, area, IMAGE(&out), NULL));
+        ck_assert_uint_eq(specimen_get(&out, VFPU_REG_PKRU, 0, 4), 0x55555554);
+        assert_ok(vfpu_native_export(&native, area, IMAGE(&in), NULL));
+        assert_ok(vfpu_native_import(&native, area, IMAGE(&in), NULL));
+    }
+    specimen_set(&out, VFPU_REG_PKRU, 0, 4, 0);
+    assert_ok(vfpu_native_import(&native, area, IMAGE(&out), NULL));
+    assert_ok(vfpu_native_export(&native, area, IMAGE(&out), NULL));
+    ck_assert_uint_eq(specimen_get(&out, VFPU_REG_PKRU, 0, 4), 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, protection_keys_are_closed_unless_an_image_says_otherwise);
     tcase_add_test(tests, method_and_scrub_are_chosen_by_cpuid);
     tcase_add_test(tests, impossible_configurations_are_refused);
     tcase_add_loop_test(tests, states_with_tiles_pass_through_a_save_area, VFPU_NATIVE_XSAVE,

@@ -62,8 +62,8 @@ struct shared {
 
 /* Only as much of each public struct as the core uses. */
 static struct world {
-    struct cpu cpus[CPUS];
-    _Alignas(CACHE_LINE) struct context contexts[CONTEXTS];
+    struct core_cpu cpus[CPUS];
+    _Alignas(CACHE_LINE) struct core_context contexts[CONTEXTS];
     _Alignas(16) struct thread threads[CPUS];
     struct shared shared[CONTEXTS];
 } world;
@@ -105,7 +105,8 @@ static void announce(void)
 
 static struct shared *shared_at(const void *field)
 {
-    return &world.shared[((const char *)field - (char *)world.contexts) / sizeof(struct context)];
+    return &world.shared[((const char *)field - (char *)world.contexts) /
+                         sizeof(struct core_context)];
 }
 
 static unsigned me(void)
@@ -116,8 +117,8 @@ static unsigned me(void)
 /* No turn need be offered at a context that we hold and the other vCPU has no pointer to. */
 static void pause_at(const void *field)
 {
-    const struct context *context = &world.contexts[shared_at(field) - world.shared];
-    const struct cpu *other = &world.cpus[!me()];
+    const struct core_context *context = &world.contexts[shared_at(field) - world.shared];
+    const struct core_cpu *other = &world.cpus[!me()];
 
     if (shared_at(field)->holder != me() || other->owner == context || context->home == other)
         pause_here();
@@ -309,15 +310,19 @@ static void step(struct thread *thread)
     /* States that differ only in what is never read again are one state. */
     memset(thread->stack, 0, (char *)(thread->sp ? thread->sp : top) - (char *)thread->stack);
     for (unsigned i = 0; i < CPUS; i++) {
-        world.cpus[i].counts = (struct counts){0};
+        world.cpus[i].stats = (struct vfpu_stats){0};
         world.cpus[i].outcome = SLICE_UNUSED;
         world.cpus[i].residue = 0;
         if (!world.cpus[i].owner)
             world.threads[i].registers = STALE;
         world.threads[i].news |= !world.threads[i].sp;
     }
-    for (unsigned i = 0; i < CONTEXTS; i++)
-        world.contexts[i].counts = (struct counts){0};
+    for (unsigned i = 0; i < CONTEXTS; i++) {
+        world.contexts[i].stats = (struct vfpu_stats){0};
+        world.contexts[i].stage = CONTEXT_STARTED;
+        world.contexts[i].checked_on = NULL; /* so every switch takes the longer way */
+        world.contexts[i].writable = true;
+    }
 }
 
 static bool is_blocked(const struct thread *thread)

@@ -5,6 +5,7 @@
 /* NOLINTBEGIN(bugprone-suspicious-include): the include path may lead to a copy with a seeded bug
  */
 #include "borrow.c"
+#include "context.c"
 #include "handoff.c"
 #include "setup.c"
 #include "switch.c"

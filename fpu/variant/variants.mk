@@ -8,7 +8,7 @@ variants = $(patsubst %,$(B)/obj/variant/core_%.o,$(1))
 # The search for bad interleavings must find each of these faults.
 BUGS := deaf hasty careless
 BUG_deaf := handoff.c 's/(void)serve(cpu);/(void)0;/'
-BUG_hasty := state.h 's/^    int error = save_owner(cpu);/SHARED_STORE(\&cpu->owner->home, NULL, RELEASE); &/'
+BUG_hasty := owner.h 's/^    int error = save_owner(cpu);/SHARED_STORE(\&cpu->owner->home, NULL, RELEASE); &/'
 BUG_careless := state.h 's/->home, ACQUIRE)/->home, RELAXED)/'
 
 BENCH_VARIANTS := $(call variants,ordered fenced single)

@@ -15,7 +15,7 @@ enum vfpu_error {
     VFPU_ESYSTEM = -4,      /* a system call failed: see errno */
     VFPU_ENOGATE = -5,      /* the policy traps, and the back end has no gate that does */
     VFPU_EUNSUPPORTED = -6, /* this processor or kernel lacks what was asked for */
-    VFPU_EBUSY = -7,        /* the FPU cannot be borrowed now */
+    VFPU_EBUSY = -7,        /* this call interrupted another, or a borrow with no area */
     VFPU_EALIGN = -8,       /* a buffer is not aligned to 64 bytes */
     VFPU_ESIZE = -9,        /* a buffer is too small */
     VFPU_ENAME = -10,       /* no policy has this name */
@@ -33,6 +33,12 @@ enum vfpu_error {
     VFPU_EVERSION = -22,    /* a snapshot in a later format */
     VFPU_ECHECKSUM = -23,   /* a damaged snapshot */
     VFPU_ESNAPSHOT = -24,   /* a snapshot whose fields disagree */
+    VFPU_EUNINIT = -25,     /* a struct or a save area has not been set up */
+    VFPU_EENDED = -26,      /* the context has ended */
+    VFPU_ESTALE = -27,      /* the save area was not read before it was written */
+    VFPU_ENOKICK = -28,     /* the state is live on another vCPU, whose back end has no kick */
+    VFPU_EPROOF = -29,      /* the gate's proof took an exit that shows nothing either way */
+    VFPU_EOFFSET = -30,     /* the target processor puts a component at another offset */
 };
 
 /* A static sentence for `error`, with no capital or full stop. Never NULL. */

@@ -12,6 +12,9 @@
  * No gate guards PKRU or the AMX tiles, so they move at every switch, whatever the policy. They
  * stay as the last context left them while a vCPU is idle. Supervisor components are yours to move.
  *
+ * In ring 0, IA32_XFD is yours too: the library lifts it while it moves tiles, and puts it back. An
+ * #NM that sets IA32_XFD_ERR is not the gate's. Under Linux, ask for AMX before you import tiles.
+ *
  * A context's control words stay live while the host runs, so the host may use the FPU only inside
  * a borrow: see <vfpu/borrow.h>.
  */
@@ -65,15 +68,25 @@ void vfpu_native_probe(struct vfpu_native_config *config);
 int vfpu_native_init(struct vfpu_native *native, const struct vfpu_native_config *config,
                      struct vfpu_backend *backend);
 
-/* The size of a context's save area: a multiple of 64. Its format is the library's own. */
+/*
+ * The size of a context's save area: a multiple of 64, or 0 before vfpu_native_init(). Its format
+ * is the library's own.
+ */
 size_t vfpu_native_area_size(const struct vfpu_native *native);
 
-/* Puts the state of a new thread in a save area. Fails with VFPU_EALIGN or VFPU_ESIZE. */
+/* A new context's PKRU, as in Linux: every protection key but 0 is closed. */
+#define VFPU_NATIVE_PKRU_INITIAL 0x55555554
+
+/*
+ * Puts the state of a new thread in a save area. Fails with VFPU_EALIGN or VFPU_ESIZE, and with
+ * VFPU_EUNINIT before vfpu_native_init().
+ */
 int vfpu_native_area_init(const struct vfpu_native *native, void *area, size_t size);
 
 /*
  * Convert a save area to and from an image in any layout, as vfpu_image_convert() does and with its
- * errors. Call vfpu_context_read() before either, and vfpu_context_write() after an import.
+ * errors. Call vfpu_context_read() before either, and vfpu_context_write() after an import. A
+ * layout without PKRU stands for VFPU_NATIVE_PKRU_INITIAL.
  */
 int vfpu_native_export(const struct vfpu_native *native, const void *area,
                        const struct vfpu_layout *layout, void *image, size_t size,

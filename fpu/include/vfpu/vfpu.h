@@ -9,14 +9,17 @@
  * Concurrency. One thread at a time drives a vCPU. One thread at a time holds a context: the one
  * whose vCPU runs it, or else whichever the embedder's scheduler says. Passing a context on must
  * order memory, as a run queue's lock does. A call that needs state that is live on another vCPU
- * waits for that vCPU's vfpu_cpu_poll(), so hold no lock that its thread may be waiting for.
+ * waits for that vCPU's vfpu_cpu_poll(), so hold no lock that its thread may be waiting for. The
+ * calls that can wait are vfpu_cpu_switch() to a context, vfpu_cpu_enter(), vfpu_cpu_trap(), and
+ * vfpu_context_read(), _end(), _clone() and _reset(). They fail with VFPU_ENOKICK if they cannot.
  *
  * Interrupts. A call that interrupts another on the same vCPU fails with VFPU_EBUSY and does
  * nothing; repeat a vfpu_cpu_poll() that does. Keep interrupts that call the library off from
  * vfpu_cpu_enter() to the entry itself.
  *
  * Errors. A back end's error is passed on unchanged. No state is lost by it, and the call may be
- * repeated, but the guest must not run until vfpu_cpu_enter() has succeeded.
+ * repeated, but the guest must not run until vfpu_cpu_enter() has succeeded. A vCPU, back end or
+ * context that was never set up gives VFPU_EUNINIT, and a context that has ended VFPU_EENDED.
  */
 #ifndef VFPU_VFPU_H
 #define VFPU_VFPU_H
@@ -83,10 +86,13 @@ int vfpu_cpu_init(struct vfpu_cpu *cpu, const struct vfpu_policy *policy,
  * Ends the current slice, if any, and makes `next` ready to run; NULL leaves the vCPU idle. To
  * switch to the current context is no switch, and does what vfpu_cpu_enter() does. After an error
  * either context may be current: hold both until a switch has succeeded.
+ *
+ * A context's first switch is where a native back end first sees its save area, and refuses a bad
+ * one with VFPU_EALIGN or VFPU_EUNINIT.
  */
 int vfpu_cpu_switch(struct vfpu_cpu *cpu, struct vfpu_context *next);
 
-/* Call before each entry to the guest. It costs one test when there is nothing to do. */
+/* Call before each entry to the guest. When there is nothing to do, it costs a test and a store. */
 int vfpu_cpu_enter(struct vfpu_cpu *cpu);
 
 /* Call after each exit, unless it was the gate's trap or it ended the context. */
@@ -139,12 +145,16 @@ void vfpu_context_pin(struct vfpu_cpu *cpu, struct vfpu_context *context);
  */
 int vfpu_context_read(struct vfpu_cpu *cpu, struct vfpu_context *context);
 
-/* Says that you changed the save area: only after vfpu_context_read(), with no switch between. */
+/*
+ * Says that you changed the save area. Unless the context is new, vfpu_context_read() must come
+ * first, with no switch or entry between: else this fails with VFPU_ESTALE or VFPU_ESTATE.
+ */
 int vfpu_context_write(struct vfpu_cpu *cpu, struct vfpu_context *context);
 
 /*
  * Drops the state unsaved, wherever it is, and any borrows set aside with it. After that the struct
- * and its area may be reused. Fails with VFPU_ESTATE for the current context during a borrow.
+ * and its area may be freed, or passed to vfpu_context_init(). Fails with VFPU_ESTATE for the
+ * current context during a borrow.
  */
 int vfpu_context_end(struct vfpu_cpu *cpu, struct vfpu_context *context);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* PKRU moves at every switch, so this is inline: a call would cost more than the instructions. */
-#ifndef FPU_NATIVE_PKRU_H
-#define FPU_NATIVE_PKRU_H
+#ifndef FPU_CORE_PKRU_H
+#define FPU_CORE_PKRU_H
 
 #include <vfpu/base.h>
 
