@@ -191,7 +191,8 @@ static int execute(struct compare *compare)
     if (compare->list)
         return suite_list(compare->format) ? 0 : STATUS_FAILED;
     /* Before the guests run, so that a bad name costs no run. */
-    if (compare->html.name && !outfile_open(&compare->html, compare->html.name))
+    if (compare->html.name && (!run_options_spare_inputs(&compare->options) ||
+                               !outfile_open(&compare->html, compare->html.name)))
         return STATUS_FAILED;
 
     int status =

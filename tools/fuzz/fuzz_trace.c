@@ -1,7 +1,5 @@
 /* Any bytes as a trace. One that is accepted must play under every policy, and obey their rules. */
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "tools/replay/study.h"
 
@@ -40,12 +38,12 @@ static void play(const struct trace *trace)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct trace trace = {0};
-    int fd = memfd_create("trace", MFD_CLOEXEC);
+    struct source source;
 
-    check(fd >= 0 && pwrite(fd, data, size, 0) == (ssize_t)size);
-    if (trace_read(&trace, fd, "trace") && trace.exits <= EXITS_PLAYED_MAX)
+    check(source_open_bytes(&source, "trace", data, size));
+    if (trace_read(&trace, &source) && trace.exits <= EXITS_PLAYED_MAX)
         play(&trace);
     trace_free(&trace);
-    close(fd);
+    source_close(&source);
     return 0;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "tools/cli/cli.h"
+#include "tools/output/outfile.h"
 
 #define MIB             ((size_t)1 << 20)
 #define FIRST_CAPACITY  ((size_t)16384)
@@ -88,7 +89,8 @@ bool contents_read(struct contents *contents, const char *path)
     if (fd < 0)
         return cannot_read(contents);
 
-    bool done = map_large_file(contents, fd) || read_stream(contents, fd);
+    bool done = outfile_spare(path, "an input") &&
+                (map_large_file(contents, fd) || read_stream(contents, fd));
 
     if (!is_stdin)
         close(fd);

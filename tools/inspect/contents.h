@@ -13,7 +13,7 @@ struct contents {
     bool mapped;
 };
 
-/* "-" is standard input. Reports a failure, and leaves nothing to free. */
+/* "-" is standard input. No output can then replace it. Reports a failure, with nothing to free. */
 bool contents_read(struct contents *contents, const char *path);
 void contents_free(struct contents *contents);
 

@@ -1,9 +1,12 @@
 #include "tools/launch/options.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "tools/output/outfile.h"
 
 #define DEFAULT_SLICE  (4 * MILLISECOND)
 #define DEFAULT_MEMORY (1 * GIB)
@@ -246,4 +249,40 @@ bool run_options_guests(struct run_options *options, char *const *words)
         first = i + 1;
     }
     return true;
+}
+
+static bool spare_program(const char *name)
+{
+    const char *folders = strchr(name, '/') ? NULL : getenv("PATH");
+    char path[PATH_MAX];
+
+    for (; folders && *folders; folders += *folders == ':') {
+        int length = (int)strcspn(folders, ":");
+
+        snprintf(path, sizeof(path), "%.*s/%s", length, folders, name);
+        if (!outfile_spare(path, "a guest's program"))
+            return false;
+        folders += length;
+    }
+    return outfile_spare(name, "a guest's program");
+}
+
+bool run_options_spare_inputs(const struct run_options *options)
+{
+    bool ok = outfile_spare("-", "standard input");
+
+    for (size_t i = 0; ok && i < options->config.guest_count; i++) {
+        char **argv = options->guests[i];
+
+        if (i && argv == options->guests[i - 1])
+            continue;
+        ok = spare_program(*argv);
+        while (ok && *++argv) {
+            const char *value = strchr(*argv, '='); /* as in if=FILE and --input=FILE */
+
+            ok = outfile_spare(*argv, "a guest's argument") &&
+                 (!value || outfile_spare(value + 1, "a guest's argument"));
+        }
+    }
+    return ok;
 }

@@ -36,4 +36,7 @@ bool run_options_take(struct run_options *options, const struct cli_parser *pars
  */
 bool run_options_guests(struct run_options *options, char *const *words);
 
+/* Keeps outputs from replacing the programs, files that their arguments name, or standard input. */
+bool run_options_spare_inputs(const struct run_options *options);
+
 #endif

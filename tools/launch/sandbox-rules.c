@@ -58,6 +58,7 @@ static const int always[] = {
     S(fsync),
     S(close),
     /* Putting a finished report in place, or dropping it. */
+    S(linkat),
     S(rename),
     S(unlink),
     /* What guests ask. */

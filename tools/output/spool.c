@@ -15,13 +15,15 @@ const char *spool_folder(void)
 
 int spool_open(void)
 {
+    int fd = open(spool_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     char *path;
 
+    /* Not every file system has such files. */
+    if (fd >= 0)
+        return fd;
     if (asprintf(&path, "%s/fpuvm.XXXXXX", spool_folder()) < 0)
         return -1;
-
-    int fd = mkostemp(path, O_CLOEXEC);
-
+    fd = mkostemp(path, O_CLOEXEC);
     if (fd >= 0)
         unlink(path);
     free(path);

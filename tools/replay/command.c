@@ -1,12 +1,8 @@
 /* fpuvm replay */
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "tools/commands.h"
 #include "tools/output/outfile.h"
@@ -157,36 +153,19 @@ static bool settle_costs(struct replay *replay)
     return true;
 }
 
-static bool open_output(struct outfile *file, int trace_fd)
+static bool open_output(struct outfile *file)
 {
-    struct stat trace, old;
-
-    if (!file->name)
-        return true;
-    if (fstat(trace_fd, &trace) == 0 && S_ISREG(trace.st_mode) && stat(file->name, &old) == 0 &&
-        old.st_dev == trace.st_dev && old.st_ino == trace.st_ino) {
-        cli_error("%s is the trace; name another file to write", file->name);
-        return false;
-    }
-    return outfile_open(file, file->name);
+    return !file->name || outfile_open(file, file->name);
 }
 
 static bool read_trace(struct replay *replay)
 {
-    bool piped = strcmp(replay->path, "-") == 0;
-    int fd = piped ? STDIN_FILENO : open(replay->path, O_RDONLY | O_CLOEXEC);
+    struct source source;
+    bool ok = source_open(&source, replay->path, "the trace") && open_output(&replay->html) &&
+              open_output(&replay->svg) && trace_read(&replay->trace, &source);
 
-    if (fd < 0) {
-        cli_error("cannot read %s: %s", replay->path, strerror(errno));
-        return false;
-    }
-    replay->name = piped ? "standard input" : replay->path;
-
-    bool ok = trace_read(&replay->trace, fd, replay->name) && open_output(&replay->html, fd) &&
-              open_output(&replay->svg, fd);
-
-    if (!piped)
-        close(fd);
+    replay->name = source.name;
+    source_close(&source);
     return ok;
 }
 

@@ -6,8 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
+
+#include "tools/input/source.h"
 
 #define COST_LIMIT 1e15
+#define REMEDY     "make the file with 'fpuvm doctor --format json'"
 
 const struct cost_profile cost_profiles[] = {
     {"kernel",
@@ -37,9 +41,7 @@ static bool read_doctor(const json_t *report, const char *name, struct unit_cost
 
         *values[i] = json_is_number(value) ? json_number_value(value) : NAN;
         if (!json_is_null(value) && !is_cost(*values[i])) {
-            cli_error("%s: costs.%s is missing or is no cost; make the file with "
-                      "'fpuvm doctor --format json'",
-                      name, keys[i]);
+            cli_error("%s: costs.%s is missing or is no cost; " REMEDY, name, keys[i]);
             return false;
         }
     }
@@ -55,9 +57,7 @@ bool costs_load(const char *name, struct cost_profile *profile)
         }
     }
 
-    FILE *file = strcmp(name, "-") == 0 ? stdin : fopen(name, "re");
-
-    if (!file) {
+    if (strcmp(name, "-") != 0 && access(name, R_OK)) {
         fprintf(stderr,
                 "fpuvm: cannot read costs from %s: %s; give the JSON of 'fpuvm doctor', or "
                 "a profile:",
@@ -68,16 +68,13 @@ bool costs_load(const char *name, struct cost_profile *profile)
         return false;
     }
 
-    json_error_t error;
-    json_t *report = json_loadf(file, 0, &error);
+    struct source source;
+    json_t *report =
+        source_open(&source, name, "the file of costs") ? source_json(&source, REMEDY) : NULL;
 
-    if (file != stdin)
-        fclose(file);
-    if (!report) {
-        cli_error("%s: line %d: %s; make the file with 'fpuvm doctor --format json'", name,
-                  error.line, error.text);
+    source_close(&source);
+    if (!report)
         return false;
-    }
     *profile = (struct cost_profile){.name = name, .unit = "ns", .source = "fpuvm doctor"};
 
     bool ok = read_doctor(report, name, &profile->costs);

@@ -5,13 +5,11 @@
 #include <strings.h>
 
 #include "tools/cli/cli.h"
-#include "tools/replay/csv.h"
+#include "tools/input/header.h"
 #include "tools/replay/trace.h"
 
 #define HEADER_LINES_MAX 1000
 #define NAME_LENGTH_MAX  255
-#define ABSENT           SIZE_MAX
-#define SEPARATORS       ",;\t| "
 #define HEADER           "vcpu,context,used_fpu"
 
 enum column {
@@ -28,14 +26,7 @@ enum column {
 static const char *const column_names[] = {"vcpu",  "context", "used_fpu",
                                            "exits", "domain",  "pinned"};
 
-struct header {
-    char separator;
-    size_t width;
-    size_t position[COLUMN_COUNT];
-    unsigned needed_found;
-    const char *missing;  /* a column that is needed */
-    const char *repeated; /* a column that is there twice */
-};
+static const struct columns columns = {column_names, COLUMN_COUNT, COLUMNS_NEEDED};
 
 struct reader {
     struct csv *csv;
@@ -44,52 +35,6 @@ struct reader {
     struct names vcpus, domains;
     bool case_noted;
 };
-
-/* "Used FPU", "usedFpu" and "# used-fpu" all name used_fpu. */
-static bool names_column(const char *field, const char *name)
-{
-    for (;; field++, name++) {
-        field += strspn(field, " \t_-.#?:*'");
-        name += *name == '_';
-        if (tolower((unsigned char)*field) != *name)
-            return false;
-        if (!*name)
-            return true;
-    }
-}
-
-static struct header header_of(const struct csv *csv, char separator)
-{
-    struct header header = {.separator = separator, .width = csv->field_count};
-
-    for (size_t column = 0; column < COLUMN_COUNT; column++) {
-        header.position[column] = ABSENT;
-        for (size_t i = 0; i < csv->field_count; i++) {
-            if (!names_column(csv->fields[i], column_names[column]))
-                continue;
-            if (header.position[column] != ABSENT)
-                header.repeated = column_names[column];
-            header.position[column] = i;
-        }
-        if (column < COLUMNS_NEEDED && header.position[column] != ABSENT)
-            header.needed_found++;
-        else if (column < COLUMNS_NEEDED && !header.missing)
-            header.missing = column_names[column];
-    }
-    return header;
-}
-
-/* A title may name the columns too. Between spaces, a header must have no other words. */
-static bool is_prose(const struct header *header, const struct csv *csv)
-{
-    size_t words = 0;
-
-    for (size_t i = 0; i < csv->field_count; i++)
-        words += *csv->fields[i] != '\0';
-    for (size_t column = 0; column < COLUMN_COUNT; column++)
-        words -= header->position[column] != ABSENT;
-    return header->separator == ' ' && words;
-}
 
 static bool find_header(struct reader *reader)
 {
@@ -100,19 +45,11 @@ static bool find_header(struct reader *reader)
 
     while (best->needed_found < COLUMNS_NEEDED && csv->line < HEADER_LINES_MAX &&
            (result = csv_line(csv)) == CSV_OK) {
-        /* Some programs write their header as a comment. */
-        if (csv->text[0] == '#' && csv->text[1] == ' ')
-            csv->text[0] = ' ';
-        for (const char *separator = SEPARATORS; *separator; separator++) {
-            if (csv_split(csv, *separator) != CSV_OK)
-                continue;
+        struct header header = header_of_line(csv, &columns);
 
-            struct header header = header_of(csv, *separator);
-
-            if (header.needed_found > best->needed_found && !is_prose(&header, csv)) {
-                *best = header;
-                best_line = csv->line;
-            }
+        if (header.needed_found > best->needed_found) {
+            *best = header;
+            best_line = csv->line;
         }
     }
     if (result == CSV_FAILED)
@@ -130,12 +67,9 @@ static bool find_header(struct reader *reader)
     return true;
 }
 
-/* Empty for a column that the header lacks. */
 static const char *field_of(const struct reader *reader, enum column column)
 {
-    size_t position = reader->header.position[column];
-
-    return position == ABSENT ? "" : reader->csv->fields[position];
+    return header_field(&reader->header, reader->csv, column);
 }
 
 /* How many zeros follow the point or comma at `text`, or -1 if anything else does. */
@@ -250,32 +184,13 @@ static bool read_name(struct reader *reader, enum column column, struct names *n
     return true;
 }
 
-/* Spreadsheets add and drop empty cells at the end of a row. Any other change shifts columns. */
-static bool check_width(const struct reader *reader)
-{
-    const struct csv *csv = reader->csv;
-    const struct header *header = &reader->header;
-
-    for (size_t i = header->width; i < csv->field_count; i++)
-        if (*csv->fields[i])
-            return csv_error(csv,
-                             "there are %zu fields, and the header has %zu; put quotes round a "
-                             "value that holds the separator",
-                             csv->field_count, header->width);
-    for (size_t column = 0; column < COLUMN_COUNT; column++)
-        if (header->position[column] != ABSENT && header->position[column] >= csv->field_count)
-            return csv_error(csv, "%s is missing: the row has %zu of the header's %zu fields",
-                             column_names[column], csv->field_count, header->width);
-    return true;
-}
-
 static bool read_row(struct reader *reader)
 {
     struct trace *trace = reader->trace;
     uint32_t vcpu = 0, context = 0, domain = 0, exits;
     bool used, pinned;
 
-    if (!check_width(reader) ||
+    if (!header_fits_row(&reader->header, reader->csv) ||
         !read_name(reader, COLUMN_VCPU, &reader->vcpus, TRACE_VCPUS_MAX, &vcpu) ||
         !read_name(reader, COLUMN_CONTEXT, &trace->context_names, TRACE_CONTEXTS_MAX, &context) ||
         !read_flag(reader, COLUMN_USED, &used) || !read_flag(reader, COLUMN_PINNED, &pinned) ||
@@ -298,14 +213,6 @@ static bool read_row(struct reader *reader)
                              .pinned = pinned};
 
     return trace_add(trace, row, domain);
-}
-
-static bool is_blank(const struct csv *csv)
-{
-    for (size_t i = 0; i < csv->field_count; i++)
-        if (*csv->fields[i])
-            return false;
-    return true;
 }
 
 /* Where a name or an unknown column comes first, a '#' may just as well begin a value. */
@@ -331,7 +238,7 @@ static bool take_header(struct reader *reader)
     if (used < csv->field_count && isdigit((unsigned char)*csv->fields[used]))
         return false;
 
-    struct header header = header_of(csv, reader->header.separator);
+    struct header header = header_of_fields(csv, &columns, reader->header.separator);
 
     if (header.missing || header.repeated)
         return false;
@@ -349,7 +256,7 @@ static bool read_rows(struct reader *reader)
             continue;
         if (!csv_split_row(csv, reader->header.separator))
             return false;
-        if (!is_blank(csv) && !take_header(reader) && !read_row(reader))
+        if (!csv_is_blank(csv) && !take_header(reader) && !read_row(reader))
             return false;
     }
     if (result == CSV_END && !reader->trace->rows)
@@ -357,14 +264,14 @@ static bool read_rows(struct reader *reader)
     return result == CSV_END && reader->trace->rows;
 }
 
-bool trace_read(struct trace *trace, int fd, const char *name)
+bool trace_read(struct trace *trace, struct source *source)
 {
-    struct reader reader = {.csv = csv_open(fd, name), .trace = trace};
+    struct reader reader = {.csv = csv_open(source), .trace = trace};
     uint32_t first;
     /* Domain 0 is that of rows that name none. */
     bool ok = reader.csv && names_intern(&reader.domains, "0", &first);
 
-    if (!ok)
+    if (reader.csv && !ok)
         cli_error("out of memory");
     ok = ok && find_header(&reader) && read_rows(&reader);
     names_free(&reader.vcpus);

@@ -11,6 +11,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tools/input/source.h"
+
 #define TRACE_CONTEXT_BITS 20
 #define TRACE_VCPU_BITS    12
 #define TRACE_EXITS_BITS   30
@@ -53,8 +55,8 @@ struct trace {
     int spool;
 };
 
-/* Reads CSV from `fd` to its end. `name` is for messages. */
-bool trace_read(struct trace *trace, int fd, const char *name);
+/* Reads CSV to its end. */
+bool trace_read(struct trace *trace, struct source *source);
 
 /* A context keeps the `domain` of its last row. */
 bool trace_add(struct trace *trace, struct packed_row row, uint32_t domain);

@@ -64,14 +64,10 @@ static bool parse(struct run *run, char **argv)
 /* Before the guests run, so that a bad name costs no run. */
 static bool open_outputs(struct run *run)
 {
-    if ((run->report_name && !outfile_open(&run->report, run->report_name)) ||
+    if (!run_options_spare_inputs(&run->options) ||
+        (run->report_name && !outfile_open(&run->report, run->report_name)) ||
         (run->trace_name && !outfile_open(&run->trace, run->trace_name)))
         return false;
-    if (run->report.target && run->trace.target &&
-        strcmp(run->report.target, run->trace.target) == 0) {
-        cli_error("--report and --trace both name %s", run->report_name);
-        return false;
-    }
     if (run->trace_name)
         fputs("vcpu,context,used_fpu,exits,domain,pinned\n", run->trace.stream);
     return true;
@@ -107,10 +103,12 @@ static int execute(struct run *run)
     struct named_policy *policy = &run->policies.items[0];
     struct failure failure;
 
+    if (!open_outputs(run))
+        return STATUS_FAILED;
     run->machine = machine_create(&run->options.config, &failure);
     if (!run->machine || !machine_price(run->machine, &policy->policy, &failure))
         return report_failure(&failure);
-    if (!open_outputs(run) || !sandbox_enter(&run->options.config))
+    if (!sandbox_enter(&run->options.config))
         return STATUS_FAILED;
 
     const struct report_source source = {run->machine, &run->options, policy, run->began_ns,

@@ -1,4 +1,5 @@
 /* Option values, tables and output files. */
+#include <fcntl.h>
 #include <math.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -85,11 +86,85 @@ START_TEST(a_file_is_replaced_only_whole)
     ck_assert(outfile_commit(&file));
     ck_assert_str_eq(test_read_file(path, NULL), "new");
     ck_assert(stat(path, &st) == 0 && (st.st_mode & 0777) == 0640);
-    ck_assert_str_eq(test_shell("ls %s", test_scratch("")).out, "link\nreport\nstderr\nstdout\n");
+    ck_assert_str_eq(test_shell("ls -A %s", test_scratch("")).out,
+                     "link\nreport\nstderr\nstdout\n");
+}
+
+START_TEST(a_dangling_link_is_followed)
+{
+    struct outfile file;
+
+    assert_status(test_shell("cd %s && mkdir a b && ln -s ../b/next a/link && ln -s new b/next && "
+                             "ln -s loop loop",
+                             test_scratch("")),
+                  0);
+    ck_assert(outfile_open(&file, test_scratch("a/link")));
+    fputs("new", file.stream);
+    ck_assert(outfile_commit(&file));
+    ck_assert_str_eq(test_read_file(test_scratch("b/new"), NULL), "new");
+    assert_status(test_shell("test -L %s", test_scratch("a/link")), 0);
+    ck_assert_ptr_nonnull(freopen("/dev/null", "w", stderr));
+    ck_assert(!outfile_open(&file, test_scratch("loop")));
+}
+
+/* The page is open by the time that replay has taken more than a pipe holds. */
+START_TEST(a_kill_leaves_nothing_behind)
+{
+    const char *folder = test_scratch("");
+    int fd = open(folder, O_TMPFILE | O_WRONLY, 0600);
+
+    if (fd < 0)
+        test_skip("%s has no unnamed files", folder);
+    close(fd);
+
+    struct outcome run = test_shell(
+        "S=%s; mkdir $S/out && mkfifo $S/in || exit; $FPUVM replay --html $S/out/page $S/in & "
+        "exec 3>$S/in; echo vcpu,context,used_fpu >&3; yes 0,a,1 | head -n 50000 >&3; "
+        "kill -KILL $!; wait $!; echo $?; ls -A $S/out",
+        folder);
+
+    ck_assert_str_eq(run.out, "137\n");
+}
+
+static const struct {
+    const char *words, *message;
+} clashes[] = {
+    {"replay --svg $S/link $S/trace", "link is the trace"},
+    {"replay --html $S/trace - <$S/trace", "is the trace"},
+    {"replay --html - $S/trace >>$S/trace", "- is the trace"},
+    {"replay --costs $S/costs --html $S/costs $S/trace", "is the file of costs"},
+    {"replay --svg $S/new --html $S/./new $S/trace", "is named for two outputs"},
+    {"convert --drop avx $S/state $S/state", "is an input"},
+    {"convert --to-layout $S/state fpu/tests/samples/format1.snapshot $S/state", "is an input"},
+    {"compare --html $S/state $S/state", "is a guest's program"},
+    {"run --report $S/state $S/state", "is a guest's program"},
+    {"run --trace $S/state state", "is a guest's program"},
+    {"run --report $S/link $BUILD/guests/empty if=$S/trace", "is a guest's argument"},
+    {"run --report $S/trace $BUILD/guests/empty <$S/trace", "is standard input"},
+};
+
+START_TEST(an_input_is_never_an_output)
+{
+    const char *folder = test_scratch("");
+    const char *before =
+        test_shell(
+            "S=%s; cp tools/replay/sample.csv $S/trace; ln -s trace $S/link; "
+            "cp guest-tests/tests/samples/doctor1.json $S/costs; "
+            "cp fpu/tests/samples/format1.snapshot $S/state; cksum $S/trace $S/costs $S/state",
+            folder)
+            .out;
+    struct outcome run = test_shell("S=%s; PATH=$S $FPUVM %s", folder, clashes[_i].words);
+
+    assert_status(run, 125);
+    assert_contains(run.err, clashes[_i].message);
+    ck_assert_str_eq(test_shell("S=%s; cksum $S/trace $S/costs $S/state", folder).out, before);
 }
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_dangling_link_is_followed);
+    tcase_add_test(tests, a_kill_leaves_nothing_behind);
+    tcase_add_loop_test(tests, an_input_is_never_an_output, 0, COUNT_OF(clashes));
     tcase_add_loop_test(tests, quantities_are_read_as_typed, 0, COUNT_OF(quantities));
     tcase_add_loop_test(tests, cells_stay_text, FORMAT_TABLE, FORMAT_JSON);
     tcase_add_test(tests, a_file_is_replaced_only_whole);

@@ -120,6 +120,10 @@ static const struct {
     {"cp zen out", "--layout two.tsv:new", 2440},
     {"cp zen out", "--layout two.tsv:new:0x227", 2440},
     {"cp zen out", "--layout cpuid.txt", 2440},
+    {"cp zen out && iconv -t UTF-16 cpuid.txt >wide", "--layout wide", 2440},
+    {"cp zen out && printf 'Zen 4\\rEAX;Sub-leaf;EBX;ECX;EDX;note\\r;;;;;\\r\"551\";0;0;0;0;a b\\r"
+     "256;2;576;0;0;\\r64;5;832;0;0;\\r8;9;2432;0;0;' >sheet",
+     "--layout sheet", 2440},
     {"cp zen out && truncate -s 4096 out", "--layout amd", 4096},
     {"$FPUVM convert --layout amd --to-layout intel zen out", "--layout intel", 11008},
     {"$FPUVM convert --layout amd --to-layout intel:0x2e7 zen out", "--layout intel", 2696},
@@ -130,9 +134,8 @@ static const struct {
     {"$FPUVM convert --layout amd --to compacted --to-layout intel:0x1a27 zen out", "--layout amd",
      944},
     {"$FPUVM convert --layout amd --to snapshot - - <zen >out", "", 3020},
-    {"$FPUVM convert --layout amd --to snapshot zen out && $FPUVM convert --to-layout intel out "
-     "out",
-     "", 11588},
+    {"$FPUVM convert --layout amd --to snapshot zen - | $FPUVM convert --to-layout intel - out", "",
+     11588},
 };
 
 START_TEST(every_route_keeps_the_state)
@@ -185,7 +188,8 @@ static const struct {
     {"--layout arm zen", "there is no layout 'arm'"},
     {"--layout two.tsv zen", "as in two.tsv:old"},
     {"--layout two.tsv:newer zen", "no sub-leaf 0 of CPUID leaf 0xD for newer"},
-    {"--layout cut zen", "cut:1: a row"},
+    {"--layout cut zen", "cut: line 2: this is not UTF-8"},
+    {"--layout gap.txt zen", "gap.txt has no sub-leaf 5 of CPUID leaf 0xD, though"},
     {"--layout amd sample", "leave out --layout"},
     {"--thread 1 sample", "not a core file"},
     {"short", "the snapshot is cut short"},
@@ -198,7 +202,7 @@ static void write_damaged_files(void)
     write_files();
     succeeds("head -c 2000 zen >cut && head -c 2000 sample >short && cat sample zen >long && "
              "cp sample flipped && printf x | dd of=flipped bs=1 seek=999 conv=notrunc && "
-             "echo precious >out");
+             "grep -v 0x05: cpuid.txt >gap.txt && echo precious >out");
 }
 
 static void assert_refused(const char *name, const char *arguments, const char *message)

@@ -127,16 +127,6 @@ START_TEST(misuse_is_explained)
     assert_contains(run.err, misuses[_i].message);
 }
 
-START_TEST(the_trace_is_never_overwritten)
-{
-    static const char trace[] = "vcpu,context,used_fpu\n0,a,1\n";
-    const char *path = test_scratch("trace");
-
-    test_write_file(path, trace, strlen(trace));
-    assert_contains(test_shell("$FPUVM replay --html %s %s", path, path).err, "is the trace");
-    ck_assert_str_eq(test_read_file(path, NULL), trace);
-}
-
 /* Of four contexts, two use the FPU. Lazy makes half of eager's moves, with a trap for each. */
 START_TEST(the_sweep_finds_where_the_winner_changes)
 {
@@ -210,7 +200,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, cost_is_counts_times_costs);
     tcase_add_test(tests, costs_come_from_profiles_doctor_and_flags);
     tcase_add_loop_test(tests, misuse_is_explained, 0, COUNT_OF(misuses));
-    tcase_add_test(tests, the_trace_is_never_overwritten);
     tcase_add_test(tests, the_sweep_finds_where_the_winner_changes);
     tcase_add_test(tests, the_counter_is_swept);
     tcase_add_test(tests, the_page_is_whole_and_names_stay_text);

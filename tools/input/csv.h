@@ -1,10 +1,12 @@
-/* Lines and fields of CSV as programs and spreadsheets write it, in UTF-8 or UTF-16. */
-#ifndef TOOLS_REPLAY_CSV_H
-#define TOOLS_REPLAY_CSV_H
+/* Lines and fields of CSV as programs and spreadsheets write it. */
+#ifndef TOOLS_INPUT_CSV_H
+#define TOOLS_INPUT_CSV_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "tools/input/source.h"
 
 #define CSV_LINE_MAX   65536 /* bytes of UTF-8 in a row */
 #define CSV_FIELDS_MAX (CSV_LINE_MAX + 1)
@@ -18,19 +20,9 @@ struct csv {
     size_t field_count;
 
     /* The rest is the reader's own. */
-    int fd;
-    enum {
-        CSV_UNDECIDED,
-        CSV_BYTES,
-        CSV_UTF16_LITTLE,
-        CSV_UTF16_BIG
-    } encoding;
+    struct source *source;
     uint64_t lines_read;
     bool after_return; /* a line feed that comes next belongs to the last line's end */
-    unsigned char raw[CSV_LINE_MAX];
-    size_t raw_size;
-    char decoded[CSV_LINE_MAX / 2 * 3];
-    size_t next, end;
     char cells[CSV_LINE_MAX + 1];
 };
 
@@ -42,8 +34,8 @@ enum csv_result {
     CSV_STRAY_QUOTE, /* something follows a closing quote */
 };
 
-/* Release it with free(). `fd` and `name` stay the caller's. NULL if memory runs out. */
-struct csv *csv_open(int fd, const char *name);
+/* Release it with free(). `source` stays the caller's. Reports lack of memory, and gives NULL. */
+struct csv *csv_open(struct source *source);
 
 /* Reads one line into `text`. */
 enum csv_result csv_line(struct csv *csv);
@@ -53,6 +45,9 @@ enum csv_result csv_split(struct csv *csv, char separator);
 
 /* Splits `text`, and takes in further lines while a quote is open. Reports its errors. */
 bool csv_split_row(struct csv *csv, char separator);
+
+/* Whether every field is empty. */
+bool csv_is_blank(const struct csv *csv);
 
 /* Prints a message with the file's name and the row's line, and returns false. */
 bool csv_error(const struct csv *csv, const char *format, ...)

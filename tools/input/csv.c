@@ -1,32 +1,28 @@
-#include "tools/replay/csv.h"
+#include "tools/input/csv.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "tools/cli/cli.h"
+#include "vcpu/scrub.h"
 
 #define MESSAGE_MAX     512
-#define SNIFF_SIZE      4
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE  "\xc2\xa0"
 #define DOS_END_OF_FILE '\x1a'
-#define HIGH_SURROGATE  0xd800U
-#define LOW_SURROGATE   0xdc00U
-#define SURROGATE_BITS  10
 
-struct csv *csv_open(int fd, const char *name)
+struct csv *csv_open(struct source *source)
 {
     struct csv *csv = calloc(1, sizeof(*csv));
 
-    if (csv) {
-        csv->fd = fd;
-        csv->name = name;
+    if (!csv) {
+        cli_error("out of memory");
+        return NULL;
     }
+    csv->source = source;
+    csv->name = source->name;
     return csv;
 }
 
@@ -38,103 +34,8 @@ bool csv_error(const struct csv *csv, const char *format, ...)
     va_start(args, format);
     vsnprintf(message, sizeof(message), format, args);
     va_end(args);
-    /* The message quotes the file, which must not drive the terminal. */
-    for (char *at = message; *at; at++)
-        if ((unsigned char)*at < ' ')
-            *at = '?';
-    cli_error("%s: line %" PRIu64 ": %s", csv->name, csv->line, message);
+    cli_error("%s: line %" PRIu64 ": %s", csv->name, csv->line, scrub(message));
     return false;
-}
-
-/* Without a byte-order mark, UTF-16 shows in the zero half of its first character. */
-static void choose_encoding(struct csv *csv)
-{
-    const unsigned char *raw = csv->raw;
-
-    csv->encoding = CSV_BYTES;
-    if (csv->raw_size < 2)
-        return;
-    if ((raw[0] == 0xff && raw[1] == 0xfe) || (raw[0] && !raw[1]))
-        csv->encoding = CSV_UTF16_LITTLE;
-    else if ((raw[0] == 0xfe && raw[1] == 0xff) || (!raw[0] && raw[1]))
-        csv->encoding = CSV_UTF16_BIG;
-}
-
-static uint32_t unit_at(const struct csv *csv, size_t offset)
-{
-    size_t high = csv->encoding == CSV_UTF16_LITTLE;
-
-    return (uint32_t)csv->raw[offset + high] << 8 | csv->raw[offset + 1 - high];
-}
-
-static void put_utf8(struct csv *csv, uint32_t code)
-{
-    static const uint32_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    csv->decoded[csv->end++] = (char)(leads[more] | code >> 6 * more);
-    while (more--)
-        csv->decoded[csv->end++] = (char)(0x80 | (code >> 6 * more & 0x3f));
-}
-
-/* Returns how much of `raw` it took: all but a character that has not wholly arrived. */
-static size_t decode(struct csv *csv)
-{
-    size_t taken = 0;
-
-    if (csv->encoding == CSV_BYTES) {
-        memcpy(csv->decoded, csv->raw, csv->raw_size);
-        return csv->end = csv->raw_size;
-    }
-    for (; taken + 2 <= csv->raw_size; taken += 2) {
-        uint32_t code = unit_at(csv, taken);
-
-        if ((code - HIGH_SURROGATE) >> SURROGATE_BITS == 0) {
-            if (taken + 4 > csv->raw_size)
-                break;
-
-            uint32_t low = unit_at(csv, taken + 2) - LOW_SURROGATE;
-
-            if (low >> SURROGATE_BITS == 0) {
-                code = 0x10000 + ((code - HIGH_SURROGATE) << SURROGATE_BITS) + low;
-                taken += 2;
-            }
-        }
-        put_utf8(csv, code);
-    }
-    return taken;
-}
-
-static enum csv_result refill(struct csv *csv)
-{
-    csv->next = csv->end = 0;
-    while (!csv->end) {
-        ssize_t size = read(csv->fd, csv->raw + csv->raw_size, sizeof(csv->raw) - csv->raw_size);
-
-        if (size < 0 && errno == EINTR)
-            continue;
-        if (size < 0) {
-            cli_error("cannot read %s: %s", csv->name, strerror(errno));
-            return CSV_FAILED;
-        }
-        csv->raw_size += (size_t)size;
-        if (!csv->raw_size)
-            return CSV_END;
-        if (csv->encoding == CSV_UNDECIDED && size && csv->raw_size < SNIFF_SIZE)
-            continue;
-        if (csv->encoding == CSV_UNDECIDED)
-            choose_encoding(csv);
-
-        size_t taken = decode(csv);
-
-        if (!size && !taken) {
-            csv_error(csv, "the file ends in the middle of a UTF-16 character");
-            return CSV_FAILED;
-        }
-        csv->raw_size -= taken;
-        memmove(csv->raw, csv->raw + taken, csv->raw_size);
-    }
-    return CSV_OK;
 }
 
 static enum csv_result too_long(const struct csv *csv)
@@ -151,14 +52,13 @@ static enum csv_result append_line(struct csv *csv)
     size_t start = csv->length;
 
     for (;;) {
-        enum csv_result result = csv->next < csv->end ? CSV_OK : refill(csv);
+        int byte = source_byte(csv->source);
 
-        if (result == CSV_END && csv->length > start)
+        if (byte == SOURCE_END && csv->length > start)
             break;
-        if (result != CSV_OK)
-            return result;
+        if (byte < 0)
+            return byte == SOURCE_END ? CSV_END : CSV_FAILED;
 
-        char byte = csv->decoded[csv->next++];
         bool after_return = csv->after_return;
 
         csv->after_return = byte == '\r';
@@ -168,12 +68,12 @@ static enum csv_result append_line(struct csv *csv)
             break;
         if (!byte) {
             csv_error(csv, "this is not UTF-8 or UTF-16 text; export a workbook as CSV, and "
-                           "unpack a compressed trace into a pipe");
+                           "unpack a compressed file into a pipe");
             return CSV_FAILED;
         }
         if (csv->length == CSV_LINE_MAX)
             return too_long(csv);
-        csv->text[csv->length++] = byte;
+        csv->text[csv->length++] = (char)byte;
     }
     csv->text[csv->length] = '\0';
     csv->lines_read++;
@@ -289,4 +189,12 @@ bool csv_split_row(struct csv *csv, char separator)
     if (result == CSV_STRAY_QUOTE)
         return csv_error(csv, "text follows a closing quote; inside quotes, write a quote twice");
     return result == CSV_OK;
+}
+
+bool csv_is_blank(const struct csv *csv)
+{
+    for (size_t i = 0; i < csv->field_count; i++)
+        if (*csv->fields[i])
+            return false;
+    return true;
 }
