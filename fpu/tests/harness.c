@@ -7,7 +7,6 @@
 #include <ftw.h>
 #include <limits.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -128,6 +127,13 @@ void test_need_kvm(void)
     if (kvm < 0)
         test_skip("there is no usable /dev/kvm");
     close(kvm);
+}
+
+bool test_is_inside(const char *emulator)
+{
+    const char *name = getenv("FPUVM_EMULATOR");
+
+    return name && !strcmp(name, emulator);
 }
 
 static const char *join(const char *folder, const char *name)

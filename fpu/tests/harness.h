@@ -7,6 +7,7 @@
 #define FPU_TESTS_HARNESS_H
 
 #include <check.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -35,6 +36,9 @@ void test_need_program(const char *name);
 
 /* Without a usable /dev/kvm, leaves the test to tools/run-tests, which repeats it inside QEMU. */
 void test_need_kvm(void);
+
+/* Whether this runs inside the emulator "qemu" or "bochs", each of which gets a few things wrong. */
+bool test_is_inside(const char *emulator);
 
 /* "build/NAME", or NAME in the folder that $FPUVM_BUILD names. Lasts until the test ends. */
 const char *test_built(const char *name);

@@ -260,7 +260,7 @@ void machine_match_scenes(const char *options, const char *program, const char *
             machine_text("%s %.*s %s", program, (int)strcspn(name, "\n"), name, arguments);
 
         /* QEMU's processor takes any MXCSR, so it is no oracle for these. */
-        if (machine_is_emulated() && strstr(scene, " reserved_mxcsr")) {
+        if (test_is_inside("qemu") && strstr(scene, " reserved_mxcsr")) {
             printf("  leaving out %s: QEMU accepts reserved MXCSR bits\n", scene);
             continue;
         }

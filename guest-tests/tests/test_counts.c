@@ -78,7 +78,7 @@ END_TEST
 START_TEST(exactly_the_fpu_instructions_trap)
 {
     const char *gate = machine_gate(_i);
-    bool all = !machine_is_emulated() || strcmp(gate, "ts") != 0;
+    bool all = !test_is_inside("qemu") || strcmp(gate, "ts") != 0;
     struct run run = machine_match(machine_text("--slice 0 --policy semi-lazy --gate %s", gate),
                                    machine_text("$T/first-use %d : $G/yield 40", all), false);
 
