@@ -5,6 +5,10 @@
 
 #define STUCK "--vcpus 2 $T/acts spin : $T/acts doze"
 
+enum {
+    LONGEST_TIMEOUT_MS = 64000
+};
+
 static void assert_cut_short(const struct run *run, int status, const char *why)
 {
     assert_status(*run, status);
@@ -15,10 +19,15 @@ static void assert_cut_short(const struct run *run, int status, const char *why)
 
 static const char *const stuck[] = {STUCK, "--slice 0 $T/acts spin", "$T/acts doze"};
 
+/* On a slow or busy host, time may run out before a guest has printed. Then it gets more. */
 START_TEST(a_time_out)
 {
-    struct run run = machine_run("--timeout %s %s", machine_is_emulated() ? "5s" : "1s", stuck[_i]);
+    struct run run = {0};
 
+    for (int ms = 250; !run.out_size && ms <= LONGEST_TIMEOUT_MS; ms *= 4) {
+        run = machine_run("--timeout %dms %s", ms, stuck[_i]);
+        assert_status(run, STATUS_TIMEOUT);
+    }
     assert_cut_short(&run, STATUS_TIMEOUT, "timeout");
 }
 END_TEST

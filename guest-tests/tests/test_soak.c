@@ -5,52 +5,72 @@
 #include "guest-tests/tests/machine.h"
 
 enum {
+    CANARIES = 3,
     CONTEXTS = 10,
-    BRIEF_SWITCHES = 10000,
-    GROWTH_ALLOWED_KIB = 1024
+    BRIEF_SWITCHES = 12000,
+    PEAK_GROWTH_KIB = 1024, /* Linux counts the peak roughly, and files' pages with it */
+    KEPT_GROWTH_KIB = 64
 };
 
 /* The canaries spin for random times, so some slices end at a yield and some at the timer. */
 static const char *const policies[] = {"lazy", "adaptive:threshold=2:period=16", "auto"};
 
-/* Runs until there have been `switches`. Returns the monitor's peak memory in KiB. */
-static long soak(const char *policy, long switches, int seed)
+struct usage {
+    long switches;
+    long peak; /* the most KiB that the monitor had */
+    long kept; /* its anonymous KiB once the canaries had ended */
+};
+
+static long figure_after(const struct run *run, const char *label)
 {
-    long rounds = switches / CONTEXTS + 1, peak = 0;
+    assert_contains(run->out, label);
+    return strtol(strstr(run->out, label) + strlen(label), NULL, 10);
+}
 
-    for (long done = 0; done < switches; seed += 3) {
-        /* Samples the high-water mark for as long as the process has one. */
-        struct run run = machine_shell(
-            RUN
-            " --vcpus 2 --slice 200us --affinity %s --policy %s $G/canary %ld %d 4 spin=600000 : "
-            "$G/canary %ld %d 3 nap=200 : $G/canary %ld %d 3 >/dev/null & P=$!;"
-            "while grep VmHWM /proc/$P/status >>$S/memory 2>&-; do sleep 0.1; done;"
-            "tail -n 1 $S/memory | tr -dc 0-9; wait $P",
-            seed % 2 ? "off" : "on", policy, rounds, seed, rounds, seed + 1, rounds, seed + 2);
-        long memory = strtol(run.out, NULL, 10);
+/* Each canary ends with one line. A last guest sleeps, to keep the monitor there to be measured. */
+static struct usage soak(const char *policy, long switches, int seed)
+{
+    long rounds = switches / CONTEXTS * 9 / 8 + 1; /* some yields find no other thread */
+    struct run run = machine_shell(
+        ": >$S/lines; ASAN_OPTIONS=quarantine_size_mb=0:thread_local_quarantine_size_kb=0 " RUN
+        " --vcpus 2 --slice 200us --affinity %s --policy %s $G/canary %ld %d 4 spin=600000 : "
+        "$G/canary %ld %d 3 nap=200 : $G/canary %ld %d 3 : $G/canary 1 nap=1000000000000000 "
+        ">>$S/lines 2>&1 & P=$!;"
+        "while [ $(wc -l <$S/lines) -lt %d ] && kill -0 $P; do sleep 0.1; done;"
+        "cat /proc/$P/status /proc/$P/smaps_rollup; kill $P; wait $P; cat $S/lines >&2",
+        seed % 2 ? "off" : "on", policy, rounds, seed, rounds, seed + 1, rounds, seed + 2,
+        CANARIES);
 
-        assert_status(run, 0);
-        assert_count(run, "exits.preempt", >, 0);
-        done += report_number(&run, "switches");
-        peak = memory > peak ? memory : peak;
-        if (getenv("FPUVM_SOAK_SWITCHES"))
-            printf("%s: %lld switches, %lld preemptions, %lld remote flushes, %ld KiB at most\n",
-                   policy, report_number(&run, "switches"), report_number(&run, "exits.preempt"),
-                   report_number(&run, "fpu.remote_flushes"), memory);
-    }
-    return peak;
+    for (int i = 0; i < CANARIES; i++)
+        ck_assert_msg(report_number(&run, machine_text("guests.%d.exit_code", i)) == 0, "%.1500s",
+                      run.err);
+    assert_count(run, "exits.preempt", >, 0);
+
+    struct usage usage = {report_number(&run, "switches"), figure_after(&run, "VmHWM:"),
+                          figure_after(&run, "Anonymous:")};
+
+    if (getenv("FPUVM_SOAK_SWITCHES"))
+        printf("%s: %ld switches, %lld preemptions, %lld remote flushes, %ld KiB at most, "
+               "%ld KiB at the end\n",
+               policy, usage.switches, report_number(&run, "exits.preempt"),
+               report_number(&run, "fpu.remote_flushes"), usage.peak, usage.kept);
+    return usage;
 }
 
 START_TEST(no_wrong_bit_and_flat_memory)
 {
     const char *asked = getenv("FPUVM_SOAK_SWITCHES");
-    long switches =
-        (asked ? strtol(asked, NULL, 10) : BRIEF_SWITCHES) / (long)COUNT_OF(policies) + 1;
-    long peak = soak(policies[_i], switches, _i + 1);
+    long brief = machine_is_emulated() ? BRIEF_SWITCHES / 4 : BRIEF_SWITCHES;
+    long switches = (asked ? strtol(asked, NULL, 10) : brief) / (long)COUNT_OF(policies) + 1;
+    struct usage tenth = soak(policies[_i], switches / 10, _i + 1);
 
-    /* A brief run ends before its memory has settled. */
-    if (asked)
-        ck_assert_int_le(peak, soak(policies[_i], switches / 10, _i + 1) + GROWTH_ALLOWED_KIB);
+    for (long done = 0, seed = _i + 1; done < switches; seed += CANARIES) {
+        struct usage whole = soak(policies[_i], switches, (int)seed);
+
+        ck_assert_int_le(whole.peak, tenth.peak + PEAK_GROWTH_KIB);
+        ck_assert_int_le(whole.kept, tenth.kept + KEPT_GROWTH_KIB);
+        done += whole.switches;
+    }
 }
 END_TEST
 
