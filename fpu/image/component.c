@@ -105,5 +105,5 @@ bool vfpu__xcr0_is_valid(uint64_t xcr0)
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if ((xcr0 & rules[i].any) && (xcr0 & rules[i].needs) != rules[i].needs)
             return false;
-    return xcr0 & VFPU_FEATURE_X87;
+    return xcr0 & VFPU_FEATURE_X87 && !(xcr0 & COMPACTED);
 }

@@ -6,11 +6,7 @@
 #include "bytes.h"
 #include "layout.h"
 
-#define ECX_MISALIGNED_SSE (1U << 7)
-#define ECX_ALIGNED        (1U << 1) /* in a component's sub-leaf */
-
-#define MXCSR_MASK_COMMON 0xffffU
-#define MXCSR_MM          (1U << 17) /* AMD's misaligned exception mask */
+#define ECX_ALIGNED (1U << 1) /* in a component's sub-leaf */
 
 static size_t align_up(size_t offset)
 {
@@ -87,6 +83,19 @@ int vfpu__layout_finish(struct vfpu_layout *vfpu, enum vfpu_form form, uint64_t 
     return vfpu_layout_select(vfpu, form, features) ? VFPU_ELAYOUT : 0;
 }
 
+int vfpu__layout_narrow(struct vfpu_layout *vfpu, uint64_t features)
+{
+    struct layout *layout = (struct layout *)vfpu;
+    int error = vfpu_layout_select(vfpu, VFPU_FORM_STANDARD, features);
+
+    if (error)
+        return error;
+    layout->available = layout->features;
+    layout->aligned &= layout->features;
+    layout->supervisor = 0;
+    return 0;
+}
+
 int vfpu_layout_init(struct vfpu_layout *out, const struct vfpu_cpuid *leaf, size_t count,
                      uint32_t mxcsr_mask)
 {
@@ -124,8 +133,7 @@ int vfpu_layout_host(struct vfpu_layout *layout)
 {
     struct vfpu_cpuid leaf[VFPU_COMPONENTS];
     /* FXSAVE would tell us the mask, but a closed gate would trap it. */
-    bool has_mm = x86_cpuid(LEAF_EXTENDED_FEATURES, 0).ecx & ECX_MISALIGNED_SSE;
-    uint32_t mxcsr_mask = MXCSR_MASK_COMMON | (has_mm ? MXCSR_MM : 0);
+    uint32_t mxcsr_mask = mxcsr_mask_for(x86_cpuid(LEAF_EXTENDED_FEATURES, 0).ecx);
 
     if (!(x86_cpuid(LEAF_FEATURES, 0).ecx & LEAF1_ECX_OSXSAVE))
         return vfpu_layout_init(layout, NULL, 0, mxcsr_mask);

@@ -42,6 +42,12 @@ enum {
 
 #define FEATURES_MPX (VFPU_FEATURE_BNDREGS | VFPU_FEATURE_BNDCSR)
 
+#define MXCSR_MASK_COMMON  0xffffU
+#define MXCSR_MM           (1U << 17) /* AMD's misaligned exception mask */
+#define ECX_MISALIGNED_SSE (1U << 7)
+
+#define SNAPSHOT_OVERHEAD 580 /* a snapshot's bytes beside its image */
+
 #define FXSAVE_SIZE  512
 #define FXSAVE_ALIGN 16
 #define ST_COUNT     8
@@ -77,6 +83,12 @@ static inline uint64_t bit(unsigned component)
     return 1UL << component;
 }
 
+/* From ECX of CPUID's leaf of extended features. */
+static inline uint32_t mxcsr_mask_for(uint32_t ecx)
+{
+    return MXCSR_MASK_COMMON | (ecx & ECX_MISALIGNED_SSE ? MXCSR_MM : 0);
+}
+
 /* Removes the lowest component from a mask that is not empty, and returns it. */
 static inline unsigned take_lowest(uint64_t *mask)
 {
@@ -94,6 +106,9 @@ bool vfpu__xcr0_is_valid(uint64_t xcr0);
 
 /* Checks a layout whose masks and extents are filled in, and then does vfpu_layout_select(). */
 int vfpu__layout_finish(struct vfpu_layout *layout, enum vfpu_form form, uint64_t features);
+
+/* Chooses the standard form with `features`, and makes nothing else available. */
+int vfpu__layout_narrow(struct vfpu_layout *layout, uint64_t features);
 
 /* The size of an image with room for `held`, and where an extended component of those starts. */
 size_t vfpu__layout_size(const struct layout *layout, uint64_t held);

@@ -4,12 +4,13 @@
 
 #include "view.h"
 
-#define FORMAT        1
+#define FORMAT_PLAIN  1
+#define FORMAT_XCR0   2 /* the same, with HEAD_XCR0 in bytes that were zero */
 #define MAGIC_SIZE    8
 #define EXTENT_SIZE   8
 #define CHECKSUM_SIZE 4
 
-/* Byte offsets in format 1. Every later format keeps the magic and the format number in place. */
+/* Byte offsets. Every later format keeps the magic and the format number in place. */
 enum {
     HEAD_FORMAT = 8,
     HEAD_SIZE = 12,
@@ -18,9 +19,12 @@ enum {
     HEAD_ALIGNED = 32,
     HEAD_MXCSR_MASK = 40,
     HEAD_FORM = 44,
+    HEAD_XCR0 = 48,
     HEAD_EXTENTS = 64,
     HEAD_END = HEAD_EXTENTS + 64 * EXTENT_SIZE,
 };
+
+_Static_assert(HEAD_END + CHECKSUM_SIZE == SNAPSHOT_OVERHEAD, "layout.h gives the same sum");
 
 /* The CRC-32 of zlib and gzip, so that a script can check it. Four bits at a step. */
 static uint32_t checksum(const uint8_t *bytes, size_t size)
@@ -42,7 +46,7 @@ static uint32_t checksum(const uint8_t *bytes, size_t size)
 
 static size_t total_size(const struct layout *layout)
 {
-    return HEAD_END + (size_t)layout->size + CHECKSUM_SIZE;
+    return SNAPSHOT_OVERHEAD + (size_t)layout->size;
 }
 
 size_t vfpu_snapshot_size(const struct vfpu_layout *layout)
@@ -50,17 +54,18 @@ size_t vfpu_snapshot_size(const struct vfpu_layout *layout)
     return total_size(layout_of(layout));
 }
 
-static void write_head(uint8_t *head, const struct layout *layout)
+static void write_head(uint8_t *head, const struct layout *layout, uint64_t xcr0)
 {
     vfpu__bytes_copy(head, NULL, HEAD_END);
     vfpu__bytes_copy(head, VFPU_SNAPSHOT_MAGIC, MAGIC_SIZE);
-    store32(head + HEAD_FORMAT, FORMAT);
+    store32(head + HEAD_FORMAT, xcr0 ? FORMAT_XCR0 : FORMAT_PLAIN);
     store32(head + HEAD_SIZE, (uint32_t)total_size(layout));
     store64(head + HEAD_FEATURES, layout->features);
     store64(head + HEAD_SUPERVISOR, layout->supervisor & layout->features);
     store64(head + HEAD_ALIGNED, layout->aligned & layout->features);
     store32(head + HEAD_MXCSR_MASK, layout->mxcsr_mask);
     store32(head + HEAD_FORM, layout->form);
+    store64(head + HEAD_XCR0, xcr0);
     for (uint64_t rest = layout->features & ~VFPU_FEATURES_LEGACY; rest;) {
         size_t component = take_lowest(&rest);
         uint8_t *extent = head + HEAD_EXTENTS + component * EXTENT_SIZE;
@@ -70,10 +75,26 @@ static void write_head(uint8_t *head, const struct layout *layout)
     }
 }
 
+static void seal(uint8_t *bytes, const struct layout *layout, uint64_t xcr0)
+{
+    size_t checked = total_size(layout) - CHECKSUM_SIZE;
+
+    write_head(bytes, layout, xcr0);
+    store32(bytes + checked, checksum(bytes, checked));
+}
+
+static int check_xcr0(const struct layout *layout, uint64_t xcr0)
+{
+    if (xcr0 && !vfpu__xcr0_is_valid(xcr0))
+        return VFPU_EINVAL;
+    return xcr0 & (~layout->features | layout->supervisor) ? VFPU_EFEATURE : 0;
+}
+
 static int read_head(struct vfpu_layout *vfpu, const uint8_t *head)
 {
     struct layout *layout = (struct layout *)vfpu;
     uint32_t form = load32(head + HEAD_FORM);
+    uint64_t xcr0 = load64(head + HEAD_XCR0);
     uint8_t expected[HEAD_END];
 
     vfpu__bytes_copy(vfpu, NULL, sizeof(*vfpu));
@@ -94,8 +115,10 @@ static int read_head(struct vfpu_layout *vfpu, const uint8_t *head)
     if (error)
         return error;
     /* A layout has one header only. This checks the size, and that unused bytes are zero. */
-    write_head(expected, layout);
-    return vfpu__bytes_equal(head, expected, HEAD_END) ? 0 : VFPU_ESNAPSHOT;
+    write_head(expected, layout, xcr0);
+    return vfpu__bytes_equal(head, expected, HEAD_END) && !check_xcr0(layout, xcr0)
+               ? 0
+               : VFPU_ESNAPSHOT;
 }
 
 static int open_snapshot(struct vfpu_layout *layout, const uint8_t *bytes, size_t size)
@@ -104,12 +127,12 @@ static int open_snapshot(struct vfpu_layout *layout, const uint8_t *bytes, size_
         return VFPU_EMAGIC;
     if (size < HEAD_FEATURES)
         return VFPU_ESIZE;
-    if (load32(bytes + HEAD_FORMAT) != FORMAT)
+    if (load32(bytes + HEAD_FORMAT) != FORMAT_PLAIN && load32(bytes + HEAD_FORMAT) != FORMAT_XCR0)
         return VFPU_EVERSION;
 
     size_t total = load32(bytes + HEAD_SIZE);
 
-    if (total < HEAD_END + CHECKSUM_SIZE || total > HEAD_END + VFPU_IMAGE_MAX + CHECKSUM_SIZE)
+    if (total < SNAPSHOT_OVERHEAD || total > SNAPSHOT_OVERHEAD + VFPU_IMAGE_MAX)
         return VFPU_ESNAPSHOT;
     if (size < total)
         return VFPU_ESIZE;
@@ -137,11 +160,29 @@ int vfpu_snapshot_save(void *snapshot, size_t snapshot_size, const struct vfpu_l
         return VFPU_EINVAL;
     /* Converting, not copying, keeps stale bytes out, and gives equal states equal snapshots. */
     error = vfpu__image_copy(layout, bytes + HEAD_END, &view, NULL);
-    if (error)
-        return error;
-    write_head(bytes, layout);
-    store32(bytes + total - CHECKSUM_SIZE, checksum(bytes, total - CHECKSUM_SIZE));
-    return 0;
+    if (!error)
+        seal(bytes, layout, 0);
+    return error;
+}
+
+int vfpu_snapshot_set_xcr0(void *snapshot, size_t snapshot_size, uint64_t xcr0)
+{
+    struct vfpu_layout own;
+    int error = open_snapshot(&own, snapshot, snapshot_size) ?: check_xcr0(layout_of(&own), xcr0);
+
+    if (!error)
+        seal(snapshot, layout_of(&own), xcr0);
+    return error;
+}
+
+int vfpu_snapshot_xcr0(const void *snapshot, size_t snapshot_size, uint64_t *xcr0)
+{
+    struct vfpu_layout own;
+    int error = open_snapshot(&own, snapshot, snapshot_size);
+
+    if (!error)
+        *xcr0 = load64((const uint8_t *)snapshot + HEAD_XCR0);
+    return error;
 }
 
 int vfpu_snapshot_layout(struct vfpu_layout *layout, const void *snapshot, size_t snapshot_size)
@@ -165,6 +206,16 @@ int vfpu_snapshot_load(const struct vfpu_layout *layout, void *image, size_t siz
         *missing = 0;
     if (error)
         return error;
+
+    /* A guest may use whatever its XCR0 enables, however idle that is now. */
+    uint64_t outside = load64(bytes + HEAD_XCR0) & ~vfpu_layout_features(layout), used = 0;
+
+    if (outside && vfpu_layout_size(layout)) {
+        (void)vfpu_image_used(&own, bytes + HEAD_END, vfpu_layout_size(&own), &used);
+        if (missing)
+            *missing = outside | (used & ~vfpu_layout_features(layout));
+        return VFPU_EFEATURE;
+    }
     return vfpu_image_convert(layout, image, size, &own, bytes + HEAD_END, vfpu_layout_size(&own),
                               missing);
 }

@@ -8,3 +8,5 @@ $(call objects,$(addprefix fpu/tests/,rig_real.c test_core_model.c test_native.c
 # Its coroutines run on small stacks, which it copies and hashes.
 $(call objects,fpu/tests/test_system_interleavings.c): EXTRA_CFLAGS += -fno-sanitize=all \
 	-O2 -fno-stack-protector -mno-red-zone
+
+$(B)/fpu/tests/test_kvm: EXTRA_LDFLAGS += -Wl,--wrap=ioctl

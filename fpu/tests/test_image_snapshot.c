@@ -128,10 +128,12 @@ static const struct {
     uint8_t value;
     int error;
 } forgeries[] = {
-    {16, 0xe7, VFPU_ELAYOUT},            /* features with no extents */
-    {44, 3, VFPU_ESNAPSHOT},             /* no such form */
-    {44, 0, VFPU_ELAYOUT},               /* AVX in the FXSAVE form */
-    {48, 1, VFPU_ESNAPSHOT},             /* reserved */
+    {16, 0xe7, VFPU_ELAYOUT}, /* features with no extents */
+    {44, 3, VFPU_ESNAPSHOT},  /* no such form */
+    {44, 0, VFPU_ELAYOUT},    /* AVX in the FXSAVE form */
+    {48, 1, VFPU_ESNAPSHOT},  /* reserved */
+    {8, 2, VFPU_ESNAPSHOT},   /* format 2 with no XCR0 */
+    {8, 3, VFPU_EVERSION},
     {64 + 2 * 8 + 1, 9, VFPU_ESNAPSHOT}, /* AVX past the end */
     {64 + 2 * 8 + 1, 0, VFPU_ELAYOUT},   /* AVX in the legacy region */
     {64 + 5 * 8, 1, VFPU_ESNAPSHOT},     /* an extent for an absent component */
@@ -151,8 +153,39 @@ START_TEST(a_good_checksum_excuses_nothing)
     assert_error(vfpu_snapshot_load(IMAGE(&a), snapshot, size, NULL), forgeries[_i].error);
 }
 
+START_TEST(a_snapshot_with_an_xcr0_loads_only_where_all_of_that_exists)
+{
+    static uint8_t plain[sizeof(snapshot)];
+    uint64_t xcr0, missing;
+
+    specimen_init(&a, granite_rapids, VFPU_FORM_STANDARD, ICE_LAKE_FEATURES);
+    specimen_init(&b, zen4, VFPU_FORM_STANDARD, 0x207);
+
+    size_t size = vfpu_snapshot_size(&a.layout);
+
+    assert_ok(vfpu_snapshot_save(snapshot, size, IMAGE(&a)));
+    memcpy(plain, snapshot, size);
+    assert_error(vfpu_snapshot_set_xcr0(snapshot, size, 0x27), VFPU_EINVAL);
+    assert_error(vfpu_snapshot_set_xcr0(snapshot, size, 0x1f), VFPU_EFEATURE);
+    assert_ok(vfpu_snapshot_set_xcr0(snapshot, size, 0xe7));
+    assert_ok(vfpu_snapshot_xcr0(snapshot, size, &xcr0));
+    ck_assert(xcr0 == 0xe7 && snapshot[8] == 2 && snapshot[48] == 0xe7);
+    assert_error(vfpu_snapshot_load(IMAGE(&b), snapshot, size, &missing), VFPU_EFEATURE);
+    ck_assert_uint_eq(missing, VFPU_FEATURES_AVX512);
+
+    snapshot[48] = 0x1f;
+    seal(size);
+    assert_error(vfpu_snapshot_xcr0(snapshot, size, &xcr0), VFPU_ESNAPSHOT);
+    snapshot[48] = 7;
+    seal(size);
+    assert_ok(vfpu_snapshot_load(IMAGE(&b), snapshot, size, NULL));
+    assert_ok(vfpu_snapshot_set_xcr0(snapshot, size, 0));
+    ck_assert_mem_eq(snapshot, plain, size);
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_snapshot_with_an_xcr0_loads_only_where_all_of_that_exists);
     tcase_add_test(tests, the_stored_sample_opens_whole);
     tcase_add_loop_test(tests, state_saved_on_amd_loads_on_intel, 0, VFPU_FORM_COMPACTED + 1);
     tcase_add_test(tests, a_host_with_fewer_features_refuses_by_name);

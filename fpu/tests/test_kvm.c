@@ -1,119 +1,95 @@
 /* SPDX-License-Identifier: MIT */
-/* The KVM back end on the host's KVM. The monitor's probe supplies a guest in ring 3. */
+/* The KVM back end and its gate, on the host's KVM. ioctl() is wrapped, to count and to mislead. */
+#include <errno.h>
 #include <fcntl.h>
 #include <fenv.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <vfpu/image.h>
 
-#include "vcpu/probe.h"
-#include "vcpu/tests/unit.h"
+#include "fpu/core/x86.h"
+#include "fpu/kvm/gate.h"
+#include "fpu/tests/kvm_guest.h"
 
-#define CODE (8 * MIB)
-#define SEEN (CODE + PAGE)
+static struct guest guest;
+static struct specimen area;
+static struct vfpu_backend backend;
 
-struct image {
-    uint16_t fcw, fsw;
-    uint8_t ftw, environment[19];
-    uint32_t mxcsr, mxcsr_mask;
-    uint8_t st[8][16], xmm[16][16], unused[96];
-    uint64_t xstate_bv;
-};
+static unsigned sregs_writes;
+static uint64_t added_to_xcr0, added_to_rip;
+static unsigned long failing_request;
 
-static const uint8_t reporter[] = {
-    0x48, 0x0f, 0xae, 0x03, /* fxsave64 [rbx] */
-    0x0f, 0x05,             /* syscall */
-    0xeb, 0xf8,             /* jmp back */
-};
-static const uint8_t no_xmm[16][16];
+int __real_ioctl(int fd, unsigned long request, void *arg);
+int __wrap_ioctl(int fd, unsigned long request, void *arg);
 
-static struct failure failure;
-static struct host host;
-static struct probe probe;
+int __wrap_ioctl(int fd, unsigned long request, void *arg)
+{
+    if (request == failing_request) {
+        errno = EIO;
+        return -1;
+    }
 
+    int result = __real_ioctl(fd, request, arg);
+
+    sregs_writes += request == KVM_SET_SREGS;
+    if (request == KVM_GET_XCRS && !result)
+        ((struct kvm_xcrs *)arg)->xcrs[0].value |= added_to_xcr0;
+    if (request == KVM_GET_REGS && !result)
+        ((struct kvm_regs *)arg)->rip += added_to_rip;
+    return result;
+}
+
+/* A guest that has used every register, and a fresh save area. */
 static void set_up(void)
 {
-    skip_without_kvm();
-    assert_ok(host_open(&host, FEATURES_HOST, &failure) &&
-              probe_create(&probe, &host, &(struct gate){.kind = GATE_NONE}, 2, &failure) &&
-              probe_start(&probe, "eager", &failure));
-    for (unsigned i = 0; i < probe.count; i++) {
-        struct space *space = &probe.spaces[i];
+    uint64_t seed = 1;
 
-        ck_assert(space_back(space, CODE, 2 * PAGE) &&
-                  space_protect(space, CODE, PAGE, PROT_READ | PROT_EXEC) &&
-                  space_protect(space, SEEN, PAGE, PROT_READ | PROT_WRITE));
-        memcpy(space->window + CODE, reporter, sizeof(reporter));
-        probe.contexts[i].regs.rip = CODE;
-        probe.contexts[i].regs.rbx = SEEN;
-    }
+    guest_create(&guest, UINT64_MAX);
+    guest_random_state(&guest, &area, UINT64_MAX, &seed);
+    guest_load(&guest, &area);
+    vfpu_kvm_backend(&backend);
+    vfpu_kvm_area_init(&guest.kvm, area.bytes);
 }
 
-/* What the next context finds in its registers. */
-static const struct image *take_turn(void)
+static const struct specimen *restore_and_look(void)
 {
-    const struct space *space = &probe.spaces[probe.turn % probe.count];
-
-    assert_ok(probe_take_turns(&probe, 1, &failure));
-    return (const struct image *)(space->window + SEEN);
-}
-
-static void fill(struct image *area, uint32_t mxcsr, uint64_t xstate_bv)
-{
-    area->fcw = 0x027f;
-    area->ftw = 0xff;
-    area->mxcsr = mxcsr;
-    memset(area->xmm, 0xcc, sizeof(area->xmm));
-    area->xstate_bv = xstate_bv;
+    assert_ok(backend.restore(&guest.kvm, area.bytes));
+    return guest_look(&guest, NULL);
 }
 
 START_TEST(a_fresh_area_is_the_initial_state)
 {
+    static const struct vfpu_kvm not_set_up;
+
     set_up();
-    fill(probe.contexts[0].area, 0x7f80, XSTATE_X87 | XSTATE_SSE);
-    ck_assert_uint_eq(take_turn()->fcw, 0x027f);
-
-    const struct image *seen = take_turn();
-
-    ck_assert(seen->fcw == 0x037f && seen->fsw == 0 && seen->ftw == 0);
-    ck_assert_uint_eq(seen->mxcsr, 0x1f80);
-    ck_assert_mem_eq(seen->xmm, no_xmm, sizeof(no_xmm));
+    if (_i) {
+        ck_assert_uint_ge(vfpu_kvm_area_size(&not_set_up), vfpu_kvm_area_size(&guest.kvm));
+        memset(area.bytes, 0xcc, sizeof(area.bytes));
+        vfpu_kvm_area_init(&not_set_up, area.bytes);
+    }
+    ck_assert_uint_eq(specimen_used(restore_and_look()), 0);
 }
 END_TEST
 
 START_TEST(a_register_set_in_the_area_is_what_the_guest_reads)
 {
     const char value[16] = "fifteen letters";
-    struct vfpu_layout layout;
 
     set_up();
-    ck_assert(vfpu_layout_host(&layout) == 0 &&
-              vfpu_layout_select(&layout, VFPU_FORM_STANDARD, host.xcr0) == 0);
-    ck_assert_int_eq(vfpu_image_set(&layout, probe.contexts[0].area, vfpu_layout_size(&layout),
-                                    VFPU_REG_XMM, 3, value, sizeof(value)),
-                     0);
-    /* The second round has been through a save. */
-    for (int round = 0; round < 2; round++) {
-        ck_assert_mem_eq(take_turn()->xmm[3], value, sizeof(value));
-        ck_assert_mem_eq(take_turn()->xmm, no_xmm, sizeof(no_xmm));
-    }
+    assert_ok(vfpu_image_set(IMAGE(&area), VFPU_REG_XMM, 3, value, sizeof(value)));
+    ck_assert_mem_eq(restore_and_look()->bytes + XMM_OFFSET + 3 * 16, value, sizeof(value));
+    memset(area.bytes, 0, sizeof(area.bytes));
+    assert_ok(backend.save(&guest.kvm, area.bytes));
+    ck_assert_uint_eq(specimen_differences(&area, guest.shared), 0);
 }
 END_TEST
 
 START_TEST(with_no_component_marked_only_mxcsr_is_loaded)
 {
-    set_up();
-    fill(probe.contexts[0].area, 0x7f80, 0);
-    for (int round = 0; round < 2; round++) {
-        const struct image *seen = take_turn();
+    uint64_t seed = 2;
 
-        ck_assert_uint_eq(seen->mxcsr, 0x7f80);
-        ck_assert_uint_eq(seen->fcw, 0x037f);
-        ck_assert_mem_eq(seen->xmm, no_xmm, sizeof(no_xmm));
-        ck_assert_uint_eq(take_turn()->mxcsr, 0x1f80);
-    }
+    set_up();
+    specimen_scramble(&area, 0, &seed);
+    specimen_poke(&area, MXCSR_OFFSET, 4, 0x7f80);
+    ck_assert_uint_eq(specimen_differences(restore_and_look(), &area), 0);
+    ck_assert_uint_eq(specimen_used(guest.shared), VFPU_FEATURE_SSE);
 }
 END_TEST
 
@@ -122,85 +98,125 @@ START_TEST(a_guests_mxcsr_does_not_reach_the_host)
     volatile double zero = 0;
 
     set_up();
-    fill(probe.contexts[0].area, 0, XSTATE_SSE);
-    ck_assert_uint_eq(take_turn()->mxcsr, 0);
+    specimen_set(&area, VFPU_REG_MXCSR, 0, 4, 0);
+    ck_assert_uint_eq(specimen_get(restore_and_look(), VFPU_REG_MXCSR, 0, 4), 0);
     ck_assert_uint_eq(__builtin_ia32_stmxcsr() & ~FE_ALL_EXCEPT, 0x1f80);
     ck_assert(1 / zero > 0);
 }
 END_TEST
 
-/* The monitor hides PKRU, so this vCPU is made here. It never runs. */
-static int create_vcpu_with_pkru(int vm, uint32_t *offset)
+START_TEST(a_failed_set_puts_xcr0_back)
 {
-    const struct kvm_xcrs xcrs = {.nr_xcrs = 1,
-                                  .xcrs[0].value = XSTATE_X87 | XSTATE_SSE | XSTATE_PKRU};
-    int vcpu = ioctl(vm, KVM_CREATE_VCPU, 0);
+    uint64_t xcr0;
 
-    host.cpuid->nent = 256;
-    ck_assert(vcpu >= 0 && ioctl(host.fd, KVM_GET_SUPPORTED_CPUID, host.cpuid) == 0);
-    *offset = 0;
-    for (uint32_t i = 0; i < host.cpuid->nent; i++)
-        if (host.cpuid->entries[i].function == 0xd && host.cpuid->entries[i].index == 9)
-            *offset = host.cpuid->entries[i].ebx;
-    if (!*offset)
-        test_skip("this host's KVM offers no PKRU");
-    ck_assert(ioctl(vcpu, KVM_SET_CPUID2, host.cpuid) == 0 &&
-              ioctl(vcpu, KVM_SET_XCRS, &xcrs) == 0);
-    return vcpu;
+    set_up();
+    failing_request = KVM_SET_XSAVE;
+    assert_error(vfpu_kvm_set_image(&guest.kvm, IMAGE(&area), 1, NULL), VFPU_ESYSTEM);
+    ck_assert_int_eq(errno, EIO);
+    assert_ok(vfpu_kvm_get_image(&guest.kvm, area.bytes, AREA_SIZE, &xcr0));
+    ck_assert_uint_eq(xcr0, guest.features);
 }
+END_TEST
 
-START_TEST(an_unmarked_pkru_is_zero_and_not_the_last_contexts)
+START_TEST(only_dirty_special_registers_outlast_the_set_up)
 {
-    static _Alignas(64) union {
-        struct image image;
-        uint32_t words[4 * PAGE / sizeof(uint32_t)];
-    } area;
-    struct vfpu_backend backend;
     struct vfpu_kvm kvm;
-    uint32_t offset;
 
-    skip_without_kvm();
-    assert_ok(host_open(&host, FEATURES_HOST, &failure));
-
-    int vm = ioctl(host.fd, KVM_CREATE_VM, 0), vcpu = create_vcpu_with_pkru(vm, &offset);
-    uint32_t *pkru = &area.words[offset / sizeof(uint32_t)];
-
-    vfpu_kvm_backend(&backend);
-    ck_assert_int_eq(vfpu_kvm_init(&kvm, vm, vcpu, NULL), 0);
-    ck_assert_uint_le(vfpu_kvm_area_size(&kvm), sizeof(area));
-    for (int marked = 1; marked >= 0; marked--) {
-        vfpu_kvm_area_init(&kvm, &area);
-        area.image.xstate_bv = marked ? XSTATE_PKRU : 0;
-        *pkru = 0x50;
-        ck_assert_int_eq(backend.restore(&kvm, &area), 0);
-        vfpu_kvm_area_init(&kvm, &area);
-        ck_assert_int_eq(backend.save(&kvm, &area), 0);
-        ck_assert_uint_eq(*pkru, marked ? 0x50 : 0);
-    }
+    set_up();
+    guest.vm.run->s.regs.sregs.cr3 = 0x9000;
+    guest.vm.run->kvm_dirty_regs = _i ? KVM_SYNC_X86_SREGS : KVM_SYNC_X86_REGS;
+    assert_ok(vfpu_kvm_init(&kvm, guest.vm.vm_fd, guest.vm.vcpu_fd, guest.vm.run));
+    ck_assert_uint_eq(guest.vm.run->s.regs.sregs.cr3, _i ? 0x9000 : guest.vm.ring3.cr3);
     vfpu_kvm_destroy(&kvm);
+}
+END_TEST
+
+START_TEST(the_gate_refuses_state_that_it_does_not_guard)
+{
+    static const uint64_t unguarded[] = {0x18, VFPU_FEATURES_AMX, 1UL << 19, 1UL << 40, 0};
+    struct vfpu_kvm kvm;
+    uint64_t cr0;
+
+    guest_create(&guest, FEATURES_GATED);
+    added_to_xcr0 = unguarded[_i];
+    assert_ok(vfpu_kvm_init(&kvm, guest.vm.vm_fd, guest.vm.vcpu_fd, guest.vm.run));
+    guest.vm.run->s.regs.sregs.cr4 |= added_to_xcr0 ? 0 : CR4_PKE;
+    assert_error(vfpu__kvm_gate(&kvm, true), VFPU_EUNSUPPORTED);
+    assert_error(vfpu_kvm_gate_in_guest(&kvm, &cr0), VFPU_EUNSUPPORTED);
+    vfpu_kvm_destroy(&kvm);
+}
+END_TEST
+
+START_TEST(an_unexpected_exit_is_no_verdict_on_the_gate)
+{
+    test_need_kvm();
+    vfpu_kvm_backend(&backend);
+    added_to_rip = _i ? 4096 : 7; /* outside the handlers, or in another vector's */
+    assert_error(vfpu_kvm_prove_gate(open("/dev/kvm", O_RDWR), &backend), VFPU_EPROOF);
+    ck_assert(!backend.gate);
+}
+END_TEST
+
+START_TEST(a_gate_in_the_guest_traps_and_writes_no_special_register)
+{
+    static struct vfpu_context contexts[2];
+    static struct specimen areas[2];
+    struct vfpu_policy policy;
+    struct vfpu_cpu cpu;
+    uint64_t seed = 3;
+
+    guest_need_gate(&backend);
+    guest_create(&guest, FEATURES_GATED);
+    guest_look(&guest, NULL);
+    assert_ok(vfpu_kvm_gate_in_guest(&guest.kvm, &guest.vm.memory->cr0));
+    assert_ok(vfpu_policy_parse(&policy, "lazy", NULL));
+    assert_ok(vfpu_cpu_init(&cpu, &policy, &backend, &guest.kvm));
+    for (int i = 0; i < 2; i++) {
+        guest_random_state(&guest, &areas[i], UINT64_MAX, &seed);
+        vfpu_context_init(&contexts[i], areas[i].bytes, 0);
+    }
+    /* QEMU lets XSAVE pass a closed gate, so FWAIT comes first. */
+    struct kvm_regs regs = guest_regs(&guest, GUEST_SAVE);
+
+    memmove(guest.vm.memory->code + 1, guest.vm.memory->code, GUEST_RESTORE - 1);
+    guest.vm.memory->code[0] = 0x9b;
+    sregs_writes = 0;
+    for (int turn = 0; turn < 10; turn++) {
+        assert_ok(vfpu_cpu_switch(&cpu, &contexts[turn % 2]));
+        ck_assert_int_eq(vfpu__scratch_resume(&guest.vm, &regs), VECTOR_NM);
+        assert_ok(vfpu_cpu_trap(&cpu));
+        ck_assert_int_eq(vfpu__scratch_resume(&guest.vm, &regs), VECTOR_UD);
+        ck_assert_uint_eq(specimen_differences(guest.shared, &areas[turn % 2]), 0);
+    }
+    ck_assert_uint_eq(sregs_writes, 0);
 }
 END_TEST
 
 START_TEST(a_descriptor_that_is_not_kvms_is_an_error)
 {
     int fd = open("/dev/null", O_RDWR);
-    struct vfpu_backend backend;
     struct vfpu_kvm kvm;
 
     vfpu_kvm_backend(&backend);
-    ck_assert_int_eq(vfpu_kvm_prove_gate(fd, &backend), VFPU_ESYSTEM);
+    assert_error(vfpu_kvm_prove_gate(fd, &backend), VFPU_ESYSTEM);
     ck_assert(!backend.gate);
-    ck_assert_int_eq(vfpu_kvm_init(&kvm, fd, fd, NULL), VFPU_ESYSTEM);
+    assert_error(vfpu_kvm_init(&kvm, fd, fd, NULL), VFPU_ESYSTEM);
+    assert_error(backend.restore(&kvm, area.bytes), VFPU_EUNINIT);
+    assert_error(vfpu_kvm_get_snapshot(&kvm, area.bytes, AREA_SIZE), VFPU_EUNINIT);
     vfpu_kvm_destroy(&kvm);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, a_fresh_area_is_the_initial_state);
+    tcase_add_loop_test(tests, a_fresh_area_is_the_initial_state, 0, 2);
     tcase_add_test(tests, a_register_set_in_the_area_is_what_the_guest_reads);
     tcase_add_test(tests, with_no_component_marked_only_mxcsr_is_loaded);
     tcase_add_test(tests, a_guests_mxcsr_does_not_reach_the_host);
-    tcase_add_test(tests, an_unmarked_pkru_is_zero_and_not_the_last_contexts);
+    tcase_add_test(tests, a_failed_set_puts_xcr0_back);
+    tcase_add_loop_test(tests, only_dirty_special_registers_outlast_the_set_up, 0, 2);
+    tcase_add_loop_test(tests, the_gate_refuses_state_that_it_does_not_guard, 0, 5);
+    tcase_add_loop_test(tests, an_unexpected_exit_is_no_verdict_on_the_gate, 0, 2);
+    tcase_add_test(tests, a_gate_in_the_guest_traps_and_writes_no_special_register);
     tcase_add_test(tests, a_descriptor_that_is_not_kvms_is_an_error);
 }

@@ -39,9 +39,10 @@ static void assert_sums_follow(const char *output, const char *counts)
     char expected[512];
 
     snprintf(expected, sizeof(expected),
-             "%s\nthread 0: xmm0 %.17g, rax 0\nthread 1: xmm0 %.17g, rax 0\n"
+             "half-way: xmm0 %.17g\n%s\nthread 0: xmm0 %.17g, rax 0\nthread 1: xmm0 %.17g, rax 0\n"
              "thread 2: xmm0 0, rax %d\n",
-             counts, sum_of_thirds(FE_DOWNWARD), sum_of_thirds(FE_UPWARD), TURNS);
+             sum_of_thirds(FE_DOWNWARD), counts, sum_of_thirds(FE_DOWNWARD),
+             sum_of_thirds(FE_UPWARD), TURNS);
     assert_contains(output, expected);
 }
 

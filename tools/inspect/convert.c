@@ -158,6 +158,28 @@ static bool convert_image(const struct states *states, const struct vfpu_layout 
     return !error;
 }
 
+/* A guest may use all that its XCR0 enables, however idle that is now. */
+static bool convert_xcr0(const struct states *states, const struct vfpu_layout *layout,
+                         uint64_t drop, uint64_t *xcr0)
+{
+    uint64_t outside = states->items[0].xcr0 & ~vfpu_layout_features(layout);
+
+    *xcr0 = states->items[0].xcr0 & ~outside;
+    if (outside & ~drop)
+        cli_error("%s is of a guest whose XCR0 enables %s, which the target lacks; --drop takes a "
+                  "feature out of XCR0 too",
+                  states->name, features_list(outside & ~drop).text);
+    return !(outside & ~drop);
+}
+
+static bool write_snapshot(const char *path, void *snapshot, size_t size, uint64_t xcr0)
+{
+    if (vfpu_snapshot_set_xcr0(snapshot, size, xcr0) == 0)
+        return write_whole(path, snapshot, size);
+    cli_error("XCR0 would be %#" PRIx64 ", which no processor accepts", xcr0);
+    return false;
+}
+
 static bool convert_state(const struct states *states, const struct vfpu_layout *layout,
                           const struct request *request)
 {
@@ -165,13 +187,15 @@ static bool convert_state(const struct states *states, const struct vfpu_layout 
     void *image = aligned_alloc(VFPU_IMAGE_ALIGN, vfpu_layout_stride(layout));
     void *snapshot = malloc(snapshot_size);
     bool done = image && snapshot;
+    uint64_t xcr0;
 
     if (!done)
         cli_error("out of memory");
-    done = done && convert_image(states, layout, image);
+    done = done && convert_image(states, layout, image) &&
+           convert_xcr0(states, layout, request->drop, &xcr0);
     if (done && request->to == TO_SNAPSHOT)
         done = vfpu_snapshot_save(snapshot, snapshot_size, layout, image, size) == 0 &&
-               write_whole(request->out, snapshot, snapshot_size);
+               write_snapshot(request->out, snapshot, snapshot_size, xcr0);
     else if (done)
         done = write_whole(request->out, image, size);
     free(snapshot);

@@ -134,9 +134,10 @@ json_t *decode_state(const struct state *state)
     bool has_header = vfpu_layout_form(&state->layout) != VFPU_FORM_FXSAVE;
 
     return json_pack(
-        "{s:o, s:o, s:o, s:o, s:o, s:o}", "thread",
+        "{s:o, s:o, s:o*, s:o, s:o, s:o, s:o}", "thread",
         state->thread == NO_THREAD ? json_null() : json_integer(state->thread), "layout",
-        decode_layout(&state->layout), "xstate_bv",
+        decode_layout(&state->layout), "xcr0", state->xcr0 ? decode_mask(state->xcr0) : NULL,
+        "xstate_bv",
         has_header ? decode_mask(image_word(state->image, XSTATE_BV_OFFSET)) : json_null(), "used",
         decode_used(state), "control", decode_control(state), "registers", decode_registers(state));
 }

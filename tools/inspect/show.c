@@ -156,6 +156,9 @@ static void print_table(const struct state *state, json_t *decoded, bool all, FI
     fprintf(out, "%-*s %s, %zu bytes, features %#" PRIx64 " (%s)\n", NAME_WIDTH, "layout",
             form_names[vfpu_layout_form(layout)], vfpu_layout_size(layout), features,
             features_list(features).text);
+    if (state->xcr0)
+        fprintf(out, "%-*s %#" PRIx64 " (%s)\n", NAME_WIDTH, "xcr0", state->xcr0,
+                features_list(state->xcr0).text);
     fprintf(out, "%-*s %s\n", NAME_WIDTH, "used", features_list(used).text);
     json_object_foreach (json_object_get(decoded, "control"), name, value)
         print_row(name, raw_of(value), control_meaning(value).text, out);
@@ -201,6 +204,8 @@ static void add_rows(struct table *table, const struct state *state, json_t *dec
     json_t *value;
 
     add_mask_row(table, state, "features", vfpu_layout_features(&state->layout));
+    if (state->xcr0)
+        add_mask_row(table, state, "xcr0", state->xcr0);
     add_mask_row(table, state, "used", used_by(state));
     json_object_foreach (json_object_get(decoded, "control"), name, value)
         add_row(table, state, name, raw_of(value), control_meaning(value).text);

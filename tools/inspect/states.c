@@ -59,7 +59,7 @@ static struct state *append(struct states *states, int64_t thread, const struct 
         return NULL;
     }
     memset(image, 0, vfpu_layout_stride(layout));
-    states->items[states->count] = (struct state){thread, image, *layout};
+    states->items[states->count] = (struct state){thread, image, *layout, 0};
     return &states->items[states->count++];
 }
 
@@ -129,6 +129,8 @@ static bool add_snapshot(struct states *states, const struct contents *file)
         if (!state)
             return false;
         error = vfpu_snapshot_load(STATE_IMAGE(state), file->bytes, file->size, NULL);
+        if (!error)
+            error = vfpu_snapshot_xcr0(file->bytes, file->size, &state->xcr0);
     }
     if (error)
         cli_error("%s: %s", file->name,

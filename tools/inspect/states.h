@@ -23,6 +23,7 @@ struct state {
     int64_t thread; /* Linux's thread id, or NO_THREAD */
     uint8_t *image;
     struct vfpu_layout layout;
+    uint64_t xcr0; /* from a vCPU's snapshot; else 0 */
 };
 
 enum states_kind {

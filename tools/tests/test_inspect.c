@@ -243,8 +243,27 @@ START_TEST(a_refused_conversion_leaves_the_old_file)
     assert_contains(run("$FPUVM convert sample /dev/full").err, "No space left");
 }
 
+START_TEST(a_vcpus_snapshot_keeps_its_xcr0_and_needs_a_target_with_all_of_it)
+{
+    static uint8_t snapshot[AREA_SIZE];
+
+    specimen_init(&state, granite_rapids, VFPU_FORM_STANDARD, ICE_LAKE_FEATURES);
+    assert_ok(vfpu_snapshot_save(snapshot, sizeof(snapshot), IMAGE(&state)));
+    assert_ok(vfpu_snapshot_set_xcr0(snapshot, sizeof(snapshot), 0xe7));
+    test_write_file(test_scratch("idle"), snapshot, vfpu_snapshot_size(&state.layout));
+    assert_contains(succeeds("$FPUVM convert --to-layout amd idle - | $FPUVM inspect -"),
+                    "0xe7 (x87,sse,avx,avx512");
+    assert_contains(succeeds("$FPUVM inspect --format json idle"), "\"0xe7\"");
+    assert_contains(run("$FPUVM convert --to-layout amd:0x207 idle out").err,
+                    "XCR0 enables avx512-opmask");
+    assert_contains(succeeds("$FPUVM convert --drop avx512 --to-layout amd:0x207 idle - |"
+                             "$FPUVM inspect --format csv -"),
+                    ",xcr0,0x7,");
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_vcpus_snapshot_keeps_its_xcr0_and_needs_a_target_with_all_of_it);
     tcase_add_test(tests, a_table_shows_what_is_in_use);
     tcase_add_test(tests, json_has_every_register_as_one_number);
     tcase_add_loop_test(tests, every_route_keeps_the_state, 0, COUNT_OF(routes));

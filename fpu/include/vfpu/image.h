@@ -8,7 +8,7 @@
  *
  * Nothing here allocates, keeps a pointer or runs an FPU instruction. Threads may share whatever
  * none of them writes; copy an image out of a guest's reach before you validate it. A call that
- * fails has changed no image and no layout.
+ * fails has changed no image and no layout. A layout that is all zeros gives VFPU_EUNINIT.
  */
 #ifndef VFPU_IMAGE_H
 #define VFPU_IMAGE_H
@@ -186,7 +186,18 @@ int vfpu_snapshot_save(void *snapshot, size_t snapshot_size, const struct vfpu_l
  */
 int vfpu_snapshot_layout(struct vfpu_layout *layout, const void *snapshot, size_t snapshot_size);
 
-/* Converts a snapshot into any layout. Fails as vfpu_snapshot_layout() or vfpu_image_convert(). */
+/*
+ * A vCPU's snapshot also has its XCR0; 0 stands for none. One that has it is in format 2, which
+ * libvfpu 0.1 cannot read. These fail as vfpu_snapshot_layout() does. Setting also fails with
+ * VFPU_EINVAL where XSETBV would, and with VFPU_EFEATURE outside the snapshot's layout.
+ */
+int vfpu_snapshot_xcr0(const void *snapshot, size_t snapshot_size, uint64_t *xcr0);
+int vfpu_snapshot_set_xcr0(void *snapshot, size_t snapshot_size, uint64_t xcr0);
+
+/*
+ * Converts a snapshot into any layout. Fails as vfpu_snapshot_layout() or vfpu_image_convert(), for
+ * which all that the snapshot's XCR0 enables counts as in use.
+ */
 int vfpu_snapshot_load(const struct vfpu_layout *layout, void *image, size_t size,
                        const void *snapshot, size_t snapshot_size, uint64_t *missing);
 
