@@ -4,6 +4,6 @@
 #include "tools/cli/cli.h"
 
 extern const struct command command_run, command_compare, command_doctor, command_replay,
-    command_inspect, command_convert, command_bench;
+    command_diff, command_inspect, command_convert, command_bench;
 
 #endif

@@ -5,8 +5,8 @@
 #include "tools/commands.h"
 
 static const struct command *const commands[] = {
-    &command_run,     &command_compare, &command_doctor, &command_replay,
-    &command_inspect, &command_convert, &command_bench,
+    &command_run,  &command_compare, &command_doctor,  &command_replay,
+    &command_diff, &command_inspect, &command_convert, &command_bench,
 };
 
 static void print_usage(FILE *out)

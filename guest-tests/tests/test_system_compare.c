@@ -37,6 +37,49 @@ START_TEST(every_run_has_the_counts_of_the_rules)
     ck_assert(json_is_null(report_at(&run, "workloads.0.winner")));
 }
 
+/* One user beside two idle guests: 41 slices each, and the last of each saves nothing. */
+START_TEST(given_costs_give_the_answer)
+{
+    struct run run = parsed(machine_shell(
+        JSON "--runs 1 --policy eager,semi-lazy,lazy,adaptive --trap-cost 900 "
+             "--save-cost 20 --restore-cost 30 $G/yield 40 : -n 2 $G/getpid 40 0 </dev/null"));
+    const double costs[] = {120 * 20 + 123 * 30, 41 * 900 + 40 * 20 + 41 * 30, 900 + 30, 900 + 30};
+
+    for (size_t i = 0; i < COUNT_OF(costs); i++)
+        ck_assert_double_eq(
+            json_real_value(report_at(&run, machine_text("runs.%zu.fpu_cost_ns", i))), costs[i]);
+    ck_assert_double_eq(json_real_value(report_at(&run, "runs.2.kernel_fpu_cost_ns")), 700 + 70);
+    ck_assert_str_eq(report_string(&run, "workloads.0.cheapest"), "lazy");
+    assert_contains(report_string(&run, "workloads.0.verdict"),
+                    "lazy and adaptive, with equal counts");
+}
+
+START_TEST(a_failed_guest_is_told_in_every_format)
+{
+    static const char *const formats[] = {"table", "csv", "json"};
+    struct run run = machine_shell(COMPARE "--runs 1 --policy lazy --format %s --html $S/page "
+                                           "-n 2 $G/yield 20 : $G/yield nosuch=1 </dev/null",
+                                   formats[_i]);
+
+    assert_contains(run.err, "guest 3 (yield nosuch=1) ends with status");
+    assert_contains(run.out, _i ? "ends with status" : "No advice, because a guest failed");
+    assert_contains(test_read_file(test_scratch("page"), NULL),
+                    "No advice, because a guest failed");
+    ck_assert(!strstr(run.out, "Use "));
+}
+
+START_TEST(the_tables_of_several_workloads_wait_for_verbose)
+{
+    static const char command[] =
+        COMPARE "--runs 1 --policy eager,lazy --workload one-user,null-call";
+    struct run run = machine_shell("%s", command);
+
+    assert_contains(run.out, "Cheapest overall at a kernel's costs: lazy");
+    assert_contains(run.out, "no advice");
+    ck_assert(!strstr(run.out, "traps/switch"));
+    assert_contains(machine_shell("%s --verbose", command).out, "traps/switch");
+}
+
 START_TEST(the_whole_suite_runs)
 {
     struct run run =
@@ -47,7 +90,7 @@ START_TEST(the_whole_suite_runs)
     assert_contains(run.err, "skipping avx512: ");
     assert_contains(run.err, "null-call: this workload never switched");
     ck_assert_uint_eq(json_array_size(report_at(&run, "runs")),
-                      json_array_size(report_at(&list, "rows")) - 2);
+                      json_array_size(report_at(&list, "rows")) - 4);
     ck_assert(!strstr(run.err, "pinned"));
     json_decref(run.report);
 }
@@ -118,7 +161,7 @@ START_TEST(a_broken_run_fails_loudly)
     test_write_file(test_scratch("shim"), &shim, sizeof(shim));
     assert_status(machine_shell("%s", command), 0);
     memcpy(&shim, test_read_file(test_scratch("shim"), NULL), sizeof(shim));
-    shim = (struct shim){.action = SHIM_OPEN_GATE, .vm = shim.vms, .at = shim.entries * 2 / 3};
+    shim = (struct shim){.action = SHIM_OPEN_GATE, .vm = shim.vms, .at = shim.entries / 2};
     test_write_file(test_scratch("shim"), &shim, sizeof(shim));
 
     struct run run = machine_shell("%s", command);
@@ -159,13 +202,13 @@ START_TEST(pinned_guests_are_marked)
     assert_status(run, 0);
     assert_contains(run.err, "guest 1 (edited 20) is pinned");
     assert_contains(run.out, "pinned\n\nguest 2 (yield 20):\n");
-    ck_assert(!strstr(strstr(run.out, "guest 2"), "pinned"));
+    ck_assert(!strstr(strstr(run.out, "guest 2"), "  pinned"));
 }
 
 START_TEST(names_stay_text_in_the_page_and_in_csv)
 {
     static const char *const parts[] = {
-        "No winner",        "Exits by reason",    "in ms",   "Cost against the cost of a trap",
+        "Cheapest at",      "Exits by reason",    "in ms",   "Cost against the cost of a trap",
         "The first slices", "<dt>processor</dt>", ">±</th>", "&#60;script&#62;",
         "</html>"};
     struct run run = machine_shell("cp $G/yield \"$S/<script>\" && " COMPARE
@@ -195,7 +238,7 @@ static const struct {
     {"--features sse --workload avx2", STATUS_FAILURE, "every workload was skipped"},
     {"/no/such/guest", STATUS_MISSING, "/no/such/guest"},
     {"--timeout 50ms --html $S/page $G/spin 99999999999", STATUS_TIMEOUT, "timed out"},
-    {"--runs 1 --features sse $G/matrix avx2", 77, "ends with status 77 in every run"},
+    {"--runs 1 --features sse $G/matrix avx2", 77, "ends with status 77"},
 };
 
 START_TEST(failures_have_a_message_and_a_status)
@@ -210,6 +253,9 @@ START_TEST(failures_have_a_message_and_a_status)
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, every_run_has_the_counts_of_the_rules);
+    tcase_add_test(tests, given_costs_give_the_answer);
+    tcase_add_loop_test(tests, a_failed_guest_is_told_in_every_format, 0, 3);
+    tcase_add_test(tests, the_tables_of_several_workloads_wait_for_verbose);
     tcase_add_test(tests, the_whole_suite_runs);
     tcase_add_test(tests, workloads_are_picked_by_name_or_group);
     tcase_add_test(tests, the_suite_has_a_timer_only_on_request);

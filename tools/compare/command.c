@@ -1,9 +1,12 @@
 /* fpuvm compare */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tools/commands.h"
+#include "tools/compare/export.h"
 #include "tools/compare/measure.h"
+#include "tools/compare/page.h"
 #include "tools/compare/suite.h"
 #include "tools/launch/supervise.h"
 #include "tools/output/outfile.h"
@@ -20,12 +23,16 @@ enum {
     OPTION_VARYING_OUTPUT,
     OPTION_FORMAT,
     OPTION_HTML,
+    OPTION_VERBOSE,
+    OPTION_COSTS,
 };
 
 static const struct option_spec own_options[] = {
     {OPTION_POLICY, "--policy", "LIST", "policies, with commas between them (all)"},
-    {OPTION_RUNS, "--runs", "N", "timed runs of each policy (7); a winner needs 5"},
-    {OPTION_WORKLOAD, "--workload", "LIST", "workloads or groups of the bundled suite (all)"},
+    {OPTION_RUNS, "--runs", "N", "timed runs of each policy (7); checking times takes 5"},
+    COST_OPTIONS(OPTION_COSTS, "measured here"),
+    {OPTION_WORKLOAD, "--workload", "LIST", "workloads or groups of the bundled suite (demo)"},
+    {OPTION_VERBOSE, "--verbose", NULL, "show the tables of each workload"},
     {OPTION_LIST, "--list", NULL, "list the bundled suite"},
     {OPTION_PER_GUEST, "--per-guest", NULL, "also show each guest's own counts"},
     {OPTION_VARYING_OUTPUT, "--varying-output", NULL, "check only statuses, not what guests print"},
@@ -41,8 +48,9 @@ struct compare {
     struct policy_list policies;
     uint64_t runs;
     bool chosen[WORKLOADS_MAX], any_chosen;
-    bool list, per_guest, emulated, slice_given;
+    bool list, verbose, per_guest, emulated, slice_given;
     enum format format;
+    struct doc terminal;
     struct outfile html;
     struct workload_words words;
     struct comparison comparisons[WORKLOADS_MAX];
@@ -63,8 +71,11 @@ static bool take_option(struct compare *compare, const struct cli_parser *parser
     case OPTION_LIST:
         compare->list = true;
         return true;
+    case OPTION_VERBOSE:
+        compare->verbose = true;
+        return true;
     case OPTION_PER_GUEST:
-        compare->per_guest = true;
+        compare->verbose = compare->per_guest = true;
         return true;
     case OPTION_VARYING_OUTPUT:
         compare->plan.varying_output = true;
@@ -75,6 +86,8 @@ static bool take_option(struct compare *compare, const struct cli_parser *parser
         compare->html.name = parser->value;
         return true;
     default:
+        if (id >= OPTION_COSTS)
+            return cost_options_take(&compare->plan.costs, parser, id - OPTION_COSTS);
         compare->slice_given |= id > 0 && strcmp(parser->name, "--slice") == 0;
         return run_options_take(&compare->options, parser, id);
     }
@@ -86,6 +99,7 @@ static bool parse(struct compare *compare)
     struct plan *plan = &compare->plan;
     int id;
 
+    plan->costs = COST_OPTIONS_NONE;
     compare->emulated = getenv("FPUVM_EMULATED");
     compare->runs = compare->emulated ? EMULATED_RUNS : DEFAULT_RUNS;
     while ((id = cli_next(&parser)) != CLI_END && id != CLI_OPERAND)
@@ -93,6 +107,8 @@ static bool parse(struct compare *compare)
             return false;
     if (!compare->policies.count)
         cli_all_policies(&compare->policies);
+    if (plan->costs.source && !costs_load(plan->costs.source, &plan->prices[PRICE_MAIN]))
+        return false;
     plan->options = &compare->options;
     plan->runs = (unsigned)compare->runs;
     plan->record = compare->html.name;
@@ -101,7 +117,7 @@ static bool parse(struct compare *compare)
     for (size_t i = 0; i < compare->policies.count; i++)
         compare->options.config.needs_gate |= vfpu_policy_traps(&compare->policies.items[i].policy);
     if (plan->bundled)
-        return true;
+        return compare->any_chosen || suite_choose("demo", compare->chosen);
     if (compare->any_chosen) {
         cli_error("--workload picks from the bundled suite; give it or guests, not both");
         return false;
@@ -109,31 +125,15 @@ static bool parse(struct compare *compare)
     return run_options_guests(&compare->options, id == CLI_END ? parser.next : parser.next - 1);
 }
 
-static bool print_warnings(const struct comparison *comparison)
-{
-    json_t *warnings = comparison_warnings(comparison), *warning;
-    size_t i;
-
-    if (!warnings) {
-        cli_error("out of memory");
-        return false;
-    }
-    fflush(stdout);
-    json_array_foreach (warnings, i, warning)
-        cli_error("warning: %s%s%s", comparison->summary ? comparison->name : "",
-                  comparison->summary ? ": " : "", json_string_value(warning));
-    json_decref(warnings);
-    return true;
-}
-
-/* People get each workload's table as it ends. */
-static int compare_one(struct compare *compare, const char *name, const char *summary)
+/* With --verbose, people get each workload's tables as it ends. */
+static int compare_one(struct compare *compare, const struct workload *workload)
 {
     struct comparison *comparison = &compare->comparisons[compare->count];
 
-    *comparison = (struct comparison){.name = name,
-                                      .summary = summary,
+    *comparison = (struct comparison){.name = workload ? workload->name : "guests",
+                                      .summary = workload ? workload->summary : NULL,
                                       .policies = &compare->policies,
+                                      .prices = compare->plan.prices,
                                       .emulated = compare->emulated};
 
     int status = measure(&compare->plan, comparison, &compare->guest_status);
@@ -143,16 +143,10 @@ static int compare_one(struct compare *compare, const char *name, const char *su
         return status == STATUS_SKIPPED ? 0 : status;
     }
     compare->count++;
-    if (compare->format == FORMAT_TABLE) {
-        if (compare->count == 1)
-            printf(
-                "Medians of %u interleaved run%s; ± is half the distance between the quartiles.\n",
-                compare->plan.runs, compare->plan.runs == 1 ? "" : "s");
-        putchar('\n');
-        if (!print_comparison(comparison, compare->per_guest, stdout))
-            return STATUS_FAILED;
-    }
-    return print_warnings(comparison) && !ferror(stdout) ? 0 : STATUS_FAILED;
+    if (compare->format == FORMAT_TABLE && compare->verbose)
+        show_workload(&compare->terminal, comparison, compare->per_guest);
+    show_warnings(&compare->terminal, comparison);
+    return ferror(stdout) ? STATUS_FAILED : 0;
 }
 
 static int compare_suite(struct compare *compare)
@@ -163,27 +157,27 @@ static int compare_suite(struct compare *compare)
     if (!compare->slice_given)
         compare->options.config.slice_ns = 0;
     for (size_t i = 0; !status && workloads[i].name; i++) {
-        if (compare->any_chosen && !compare->chosen[i])
+        if (!compare->chosen[i])
             continue;
         if (!suite_words(&workloads[i], &compare->words) ||
             !run_options_guests(&compare->options, compare->words.words))
             return STATUS_FAILED;
-        status = compare_one(compare, workloads[i].name, workloads[i].summary);
+        status = compare_one(compare, &workloads[i]);
     }
     return status || compare->count ? status : cli_error("every workload was skipped");
 }
 
-static bool print_results(const struct compare *compare)
+static bool print_results(struct compare *compare)
 {
     if (compare->format == FORMAT_JSON)
-        return print_comparisons_json(compare->comparisons, compare->count, stdout);
+        return export_json(compare->comparisons, compare->count, stdout);
     if (compare->format == FORMAT_CSV)
-        return print_comparisons_csv(compare->comparisons, compare->count, compare->per_guest,
-                                     stdout);
-    if (compare->count == 1 || !comparison_is_timed(compare->comparisons))
-        return true;
-    putchar('\n');
-    return print_overview(compare->comparisons, compare->count, stdout);
+        return export_csv(compare->comparisons, compare->count, compare->per_guest, stdout);
+    if (compare->count > 1)
+        show_suite(&compare->terminal, compare->comparisons, compare->count);
+    else if (!compare->verbose)
+        show_workload(&compare->terminal, compare->comparisons, false);
+    return doc_finish(&compare->terminal);
 }
 
 static int execute(struct compare *compare)
@@ -195,8 +189,7 @@ static int execute(struct compare *compare)
                                !outfile_open(&compare->html, compare->html.name)))
         return STATUS_FAILED;
 
-    int status =
-        compare->plan.bundled ? compare_suite(compare) : compare_one(compare, "guests", NULL);
+    int status = compare->plan.bundled ? compare_suite(compare) : compare_one(compare, NULL);
 
     if (status)
         return status;
@@ -204,10 +197,9 @@ static int execute(struct compare *compare)
     bool printed = print_results(compare);
 
     fflush(stdout);
-    if (compare->html.name &&
-        (!write_comparisons_page(compare->comparisons, compare->count, compare->per_guest,
-                                 compare->argv, compare->html.stream) ||
-         !outfile_commit(&compare->html)))
+    if (compare->html.name && (!write_page(compare->comparisons, compare->count, compare->per_guest,
+                                           compare->argv, compare->html.stream) ||
+                               !outfile_commit(&compare->html)))
         return STATUS_FAILED;
     return printed ? compare->guest_status : STATUS_FAILED;
 }
@@ -221,6 +213,7 @@ static int compare_main(int argc, char **argv)
         return cli_error("out of memory");
     supervise_start();
     compare->argv = argv;
+    compare->terminal.out = stdout;
     run_options_init(&compare->options);
 
     int status = parse(compare) ? execute(compare) : STATUS_FAILED;
@@ -236,11 +229,11 @@ static int compare_main(int argc, char **argv)
 const struct command command_compare = {
     .name = "compare",
     .usage = "[OPTION...] [[-n COPIES] PROGRAM [ARG...] [: [-n COPIES] PROGRAM [ARG...]]...]",
-    .summary = "Run guests under each FPU policy, and compare their exits and times",
-    .details =
-        "With no PROGRAM, it runs the bundled suite. Every run gets the same standard input.\n"
-        "Guests' output is not shown, but checked against a run under eager: a difference\n"
-        "is an error, with status 125. Otherwise the status is as for 'fpuvm run'.",
+    .summary = "Run guests under each FPU policy, and say which is cheapest, and why",
+    .details = "With no PROGRAM, it runs the bundled suite. Costs are given in nanoseconds.\n"
+               "Every run gets the same standard input.\n"
+               "Guests' output is not shown, but checked against a run under eager: a difference\n"
+               "is an error, with status 125. Otherwise the status is as for 'fpuvm run'.",
     .options = {own_options, machine_options},
     .main = compare_main,
 };

@@ -1,36 +1,59 @@
-/* One workload's runs under each policy, and what they show. */
+/* One workload's runs under each policy, and the figures that they give. */
 #ifndef TOOLS_COMPARE_COMPARISON_H
 #define TOOLS_COMPARE_COMPARISON_H
 
+#include "tools/launch/metrics.h"
 #include "tools/replay/study.h"
 #include "vcpu/sample.h"
 
-#define RUNS_MAX   1001
-#define ALL_GUESTS SIZE_MAX
+#define RUNS_MAX      1001
+#define RUNS_TO_JUDGE 5 /* with fewer, no order of the times is unlikely enough */
+
+enum price {
+    PRICE_MAIN, /* the given costs; else this host's; else, under emulation, a kernel's */
+    PRICE_KERNEL,
+    PRICES,
+};
 
 struct comparison {
-    const char *name, *summary;
+    const char *name, *summary; /* no summary for the user's own guests */
+    bool real;                  /* the suite's, but of installed programs */
     const struct policy_list *policies;
+    const struct cost_profile *prices; /* PRICES of them, in ns */
     bool emulated;                     /* so times mean nothing */
-    json_t *reports[CLI_POLICIES_MAX]; /* for each policy, an array with each run's report */
-    /* For the page: one more run's schedule, and the host's costs. No rows if not recorded. */
-    struct trace trace;
-    struct unit_costs costs;
+    json_t *reports[CLI_POLICIES_MAX]; /* for each policy, an array with each timed run's report */
+    /* The reports of untimed runs. */
+    json_t *reference;                   /* under eager */
+    json_t *as_kernel[CLI_POLICIES_MAX]; /* of each policy that weighs costs, told a kernel's */
+    json_t *survey;     /* with the gate closed in every slice; NULL with no gate */
+    struct trace trace; /* the survey's schedule, if a page needs it */
+    struct warnings warnings;
 };
-
-/* A number in a report or in one of its guests: `key`, in the object `group` unless that is NULL.
- */
-struct metric {
-    const char *name, *group, *key;
-};
-
-extern const struct metric metric_wall, metric_switches, metric_traps;
 
 size_t comparison_runs(const struct comparison *comparison);
 const json_t *comparison_guests(const struct comparison *comparison, size_t policy);
 
+/* For ALL_GUESTS, whether any is. */
+bool comparison_is_pinned(const struct comparison *comparison, size_t policy, size_t guest);
+
 struct summary comparison_summary(const struct comparison *comparison, size_t policy, size_t guest,
                                   const struct metric *metric);
+double comparison_median(const struct comparison *comparison, size_t policy,
+                         const struct metric *metric);
+
+/* Traps for each switch, or for each of a guest's slices. */
+double comparison_trap_rate(const struct comparison *comparison, size_t policy, size_t guest);
+
+/* The run nearest the median time. Costs come from one real run, so that its counts add up. */
+const json_t *comparison_typical(const struct comparison *comparison, size_t policy);
+
+/* The vCPUs' time in one of its reports. NAN under emulation. */
+double comparison_run_ns(const struct comparison *comparison, const json_t *report);
+
+struct ranking comparison_ranking(const struct comparison *comparison, enum price price);
+
+/* How many prices are worth showing: 1 if the main one is a kernel's too. */
+size_t comparison_prices(const struct comparison *comparison);
 
 /* The policy with the lowest median time. */
 size_t comparison_fastest(const struct comparison *comparison);
@@ -38,41 +61,10 @@ size_t comparison_fastest(const struct comparison *comparison);
 /* Whether the runs can show any difference in time. */
 bool comparison_is_timed(const struct comparison *comparison);
 
-/* Whether `policy` is slower than `other` by more than the noise. */
+/* Whether `policy` is slower by more than the noise: than `other`, or than the fastest. */
 bool comparison_slower(const struct comparison *comparison, size_t policy, size_t other);
+bool comparison_behind(const struct comparison *comparison, size_t policy);
 
-/* The verdict in a sentence or two. The caller frees it. NULL if memory runs out. */
-char *comparison_verdict(const struct comparison *comparison);
-
-/* A new array of sentences on what makes the figures less than they seem, or NULL. */
-json_t *comparison_warnings(const struct comparison *comparison);
-
-/* A guest's number, from 1, and its command line. The caller frees it. NULL if memory runs out. */
-char *comparison_guest_name(const struct comparison *comparison, size_t guest);
-
-/* These report their own errors. */
-bool print_comparison(const struct comparison *comparison, bool per_guest, FILE *out);
-bool print_overview(const struct comparison *comparisons, size_t count, FILE *out);
-bool print_comparisons_csv(const struct comparison *comparisons, size_t count, bool per_guest,
-                           FILE *out);
-bool print_comparisons_json(const struct comparison *comparisons, size_t count, FILE *out);
-bool write_comparisons_page(const struct comparison *comparisons, size_t count, bool per_guest,
-                            char *const *argv, FILE *out);
-
-#define TABLE_COLUMNS_MAX 64
-
-/* A table that owns its list of columns, and so must not move. */
-struct wide_table {
-    struct table table;
-    const char *columns[TABLE_COLUMNS_MAX + 1];
-};
-
-/* These start the table. It has a row for each policy, of the whole run or of one guest. */
-void comparison_table(const struct comparison *comparison, size_t guest, struct wide_table *wide);
-/* A row for each workload, with each policy's time against the fastest's. */
-void overview_table(const struct comparison *comparisons, size_t count, struct wide_table *wide);
-
-/* The verdict over several workloads. The caller frees it. NULL if memory runs out. */
-char *overview_verdict(const struct comparison *comparisons, size_t count);
+void comparison_free(struct comparison *comparison);
 
 #endif

@@ -13,10 +13,9 @@
 #define ERASE_LINE "\r\033[K"
 
 struct session {
-    const struct plan *plan;
+    struct plan *plan;
     struct comparison *comparison;
     struct machine *machine;
-    struct policy_list priced; /* the comparison's policies, with their costs */
     struct named_policy eager; /* the reference */
     struct input input;
     size_t guest_count;
@@ -44,18 +43,19 @@ static bool take_row(void *arg, const struct trace_row *row)
         .pinned = row->pinned,
     };
 
-    if (trace->rows == TRACE_BLOCK_ROWS || row->context >= TRACE_CONTEXTS_MAX)
+    if (!((struct session *)arg)->plan->record || trace->rows == TRACE_BLOCK_ROWS ||
+        row->context >= TRACE_CONTEXTS_MAX)
         return true;
     return trace_add(trace, packed, row->domain);
 }
 
 /* Leaves what the guests wrote, and their statuses, in `latest`. */
-static int run_once(struct session *session, const struct named_policy *policy, bool record)
+static int run_once(struct session *session, const struct named_policy *policy, bool probed)
 {
     struct run_config run = {.policy = policy->policy,
                              .input_fd = session->input.fd,
                              .output = take_output,
-                             .trace = record ? take_row : NULL,
+                             .trace = probed ? take_row : NULL,
                              .arg = session};
     struct failure failure;
 
@@ -108,10 +108,10 @@ static int explain_difference(struct session *session, size_t guest)
                      "only statuses");
 }
 
-static int run_checked(struct session *session, const struct named_policy *policy, bool record)
+static int run_checked(struct session *session, const struct named_policy *policy, bool probed)
 {
     char difference[DIFFERENCE_MAX];
-    int status = run_once(session, policy, record);
+    int status = run_once(session, policy, probed);
 
     for (size_t i = 0; !status && i < session->guest_count; i++) {
         if (differs(session, i, difference)) {
@@ -131,6 +131,19 @@ static int skip(const struct session *session, const struct guest_record *record
     cli_error("skipping %s: %.*s", session->comparison->name, end ? (int)(end - said->head) : 0,
               end ? said->head : "");
     return STATUS_SKIPPED;
+}
+
+/* Of the latest run. Reports a failure. */
+static json_t *report_of(const struct session *session, const struct named_policy *policy,
+                         bool probed)
+{
+    struct report_source source = {session->machine, session->plan->options, policy,
+                                   session->began_ns, probed};
+    json_t *report = report_build(&source);
+
+    if (!report)
+        cli_error("out of memory");
+    return report;
 }
 
 /* It is not timed, and so also warms the caches. */
@@ -155,18 +168,30 @@ static int run_reference(struct session *session, int *guest_status)
             cli_error("%s", result->guests[i].fault);
     }
     *guest_status = *guest_status ? *guest_status : guests_status(result);
-    return 0;
+    session->comparison->reference = report_of(session, &session->eager, false);
+    return session->comparison->reference ? 0 : STATUS_FAILED;
+}
+
+static int run_reported(struct session *session, struct named_policy policy, enum price price,
+                        bool probed, json_t **report)
+{
+    if (policy.policy.restore == VFPU_RESTORE_COST)
+        policy.policy = costs_tell(&session->plan->prices[price].costs, &policy.policy);
+
+    int status = run_checked(session, &policy, probed);
+
+    *report = status ? NULL : report_of(session, &policy, probed);
+    return status || *report ? status : STATUS_FAILED;
 }
 
 static int run_timed(struct session *session, size_t index)
 {
-    const struct named_policy *policy = &session->priced.items[index];
-    int status = run_checked(session, policy, false);
-    struct report_source source = {session->machine, session->plan->options, policy,
-                                   session->began_ns, false};
+    struct comparison *comparison = session->comparison;
+    json_t *report;
+    int status =
+        run_reported(session, comparison->policies->items[index], PRICE_MAIN, false, &report);
 
-    if (!status &&
-        json_array_append_new(session->comparison->reports[index], report_build(&source)))
+    if (!status && json_array_append_new(comparison->reports[index], report))
         return cli_error("out of memory");
     return status;
 }
@@ -174,33 +199,66 @@ static int run_timed(struct session *session, size_t index)
 /* The order turns and reverses, so that no policy always has the same place or follows another. */
 static int run_rounds(struct session *session)
 {
-    size_t count = session->priced.count;
+    size_t count = session->comparison->policies->count;
     int status = 0;
 
     for (size_t round = 0; round < session->plan->runs; round++)
         for (size_t turn = 0; !status && turn < count; turn++)
             status = run_timed(session, (round + (round % 2 ? count - turn : turn)) % count);
-    if (!status && session->plan->record)
-        status = run_checked(session, &session->eager, true);
     return status;
 }
 
-static bool price(struct session *session, struct failure *failure)
+static int run_untimed(struct session *session)
 {
-    struct vfpu_policy weighing;
+    struct comparison *comparison = session->comparison;
+    const struct policy_list *policies = comparison->policies;
+    int status = 0;
 
-    session->priced = *session->comparison->policies;
-    for (size_t i = 0; i < session->priced.count; i++)
-        if (!machine_price(session->machine, &session->priced.items[i].policy, failure))
-            return false;
-    if (!session->plan->record)
-        return true;
-    (void)vfpu_policy_parse(&weighing, "auto", NULL);
-    if (!machine_price(session->machine, &weighing, failure))
-        return false;
-    session->comparison->costs =
-        (struct unit_costs){weighing.trap_cost, weighing.save_cost, weighing.restore_cost};
-    return true;
+    for (size_t i = 0; !status && comparison_prices(comparison) > 1 && i < policies->count; i++)
+        if (policies->items[i].policy.restore == VFPU_RESTORE_COST)
+            status = run_reported(session, policies->items[i], PRICE_KERNEL, false,
+                                  &comparison->as_kernel[i]);
+    if (!status && session->plan->options->config.needs_gate)
+        status = run_reported(session, session->eager, PRICE_MAIN, true, &comparison->survey);
+    if (status)
+        return status;
+    warn_of_report(&comparison->warnings,
+                   comparison->survey ? comparison->survey : comparison->reference, ~0U);
+    return comparison->warnings.failed ? cli_error("out of memory") : 0;
+}
+
+/* Measures the host's costs, if they are needed, once for all workloads. */
+static int settle_prices(struct session *session)
+{
+    struct plan *plan = session->plan;
+    struct cost_profile *price = &plan->prices[PRICE_MAIN];
+    struct vfpu_policy weighing;
+    struct failure failure;
+
+    if (plan->prices[PRICE_KERNEL].name)
+        return 0;
+    plan->prices[PRICE_KERNEL] = costs_in_ns(&cost_profiles[0]);
+    if (price->name) {
+        *price = costs_in_ns(price);
+    } else if (session->comparison->emulated || cost_options_complete(&plan->costs)) {
+        *price = plan->prices[PRICE_KERNEL];
+    } else {
+        (void)vfpu_policy_parse(&weighing, "auto", NULL);
+        if (!machine_price(session->machine, &weighing, &failure))
+            return report_failure(&failure);
+        *price = (struct cost_profile){"this host",
+                                       {plan->options->config.needs_gate ? weighing.trap_cost : 0,
+                                        weighing.save_cost, weighing.restore_cost},
+                                       "ns",
+                                       "measured on this host",
+                                       "this host's",
+                                       1};
+    }
+    if (!costs_override(&plan->costs, price))
+        return STATUS_FAILED;
+    price->unit = "ns";
+    price->ns_per_unit = 1;
+    return 0;
 }
 
 static int set_up(struct session *session)
@@ -218,10 +276,13 @@ static int set_up(struct session *session)
             return cli_error("out of memory");
     (void)vfpu_policy_parse(&session->eager.policy, session->eager.name, NULL);
     session->machine = machine_create(config, &failure);
-    if (!session->machine || !price(session, &failure))
+    if (!session->machine)
         return report_failure(&failure);
-    if (session->plan->bundled)
-        return 0;
+
+    int status = settle_prices(session);
+
+    if (status || session->plan->bundled)
+        return status;
     return input_open(&session->input) && sandbox_enter(config) && input_start(&session->input)
                ? 0
                : STATUS_FAILED;
@@ -234,7 +295,7 @@ static void free_records(struct guest_record *records, size_t count)
     free(records);
 }
 
-int measure(const struct plan *plan, struct comparison *comparison, int *guest_status)
+int measure(struct plan *plan, struct comparison *comparison, int *guest_status)
 {
     struct session session = {.plan = plan,
                               .comparison = comparison,
@@ -249,17 +310,11 @@ int measure(const struct plan *plan, struct comparison *comparison, int *guest_s
         status = run_reference(&session, guest_status);
     if (!status)
         status = run_rounds(&session);
+    if (!status)
+        status = run_untimed(&session);
     input_close(&session.input);
     machine_destroy(session.machine);
     free_records(session.reference, session.guest_count);
     free_records(session.latest, session.guest_count);
     return status;
-}
-
-void comparison_free(struct comparison *comparison)
-{
-    for (size_t i = 0; i < CLI_POLICIES_MAX; i++)
-        json_decref(comparison->reports[i]);
-    trace_free(&comparison->trace);
-    *comparison = (struct comparison){0};
 }

@@ -9,7 +9,10 @@ struct plan {
     const struct run_options *options; /* with the workload's guests */
     unsigned runs;                     /* of each policy */
     bool varying_output;               /* so only statuses are checked */
-    bool record;                       /* the schedule and the costs, for the page */
+    bool record;                       /* the schedule, for the page */
+    struct cost_options costs;
+    struct cost_profile
+        prices[PRICES]; /* the first workload settles them, unless --costs gave the main one */
     /*
      * The guests are the bundled ones, so they get no input, and may decline to run. Otherwise the
      * process enters its sandbox, and can measure nothing more.
@@ -21,8 +24,6 @@ struct plan {
  * Fills a comparison that has its name and policies. Returns 0, or else the command's status after
  * reporting why, or STATUS_SKIPPED. `guest_status` becomes the first that is not 0, if it was 0.
  */
-int measure(const struct plan *plan, struct comparison *comparison, int *guest_status);
-
-void comparison_free(struct comparison *comparison);
+int measure(struct plan *plan, struct comparison *comparison, int *guest_status);
 
 #endif

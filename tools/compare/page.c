@@ -1,32 +1,63 @@
-/* Comparisons as one page. */
+#include "tools/compare/page.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "tools/compare/comparison.h"
+#include "tools/compare/causes.h"
+#include "tools/compare/tables.h"
+#include "tools/compare/verdict.h"
 #include "tools/output/chart.h"
 #include "tools/output/html.h"
 
-#define MS_PER_NS     1e-6
-#define GUESTS_LISTED 8
+#define MS_PER_NS 1e-6
 
 static const char *const reasons[] = {"fpu_trap", "syscall", "preempt", "fault"};
 
-/* Writes text that was allocated. False if it was not. */
-static bool write_owned(FILE *out, const char *tag, char *text)
+void show_warnings(struct doc *doc, const struct comparison *comparison)
 {
-    bool ok = text != NULL;
-
-    if (ok)
-        html_element(out, tag, "%s", text);
-    free(text);
-    return ok;
+    doc_warnings(doc, comparison->summary ? comparison->name : NULL,
+                 comparison->warnings.sentences);
 }
 
-static bool write_table(FILE *out, struct table *table)
+void show_workload(struct doc *doc, const struct comparison *comparison, bool per_guest)
 {
-    html_table(out, table);
-    table_free(table);
-    return !table->failed;
+    size_t guests = per_guest ? json_array_size(comparison_guests(comparison, 0)) : 0;
+    size_t runs = comparison_runs(comparison);
+
+    if (comparison->summary)
+        doc_heading(doc, "%s: %s", comparison->name, comparison->summary);
+    if (doc->html) {
+        doc_advice(doc, workload_verdict(comparison));
+        show_warnings(doc, comparison);
+    }
+    doc_caption(doc,
+                "Medians of %zu interleaved run%s; ± is half the distance between the quartiles.",
+                runs, runs == 1 ? "" : "s");
+    show_counts(doc, comparison, ALL_GUESTS);
+    for (size_t guest = 0; guest < guests; guest++) {
+        char *name = report_guest_name(comparison->reference, guest, SIZE_MAX);
+
+        doc->failed |= !name;
+        doc_caption(doc, "%s:", name ? name : "");
+        show_counts(doc, comparison, guest);
+        free(name);
+    }
+    show_costs(doc, comparison);
+    show_guests_causes(doc, comparison, per_guest);
+    if (!doc->html)
+        doc_advice(doc, workload_verdict(comparison));
+}
+
+void show_suite(struct doc *doc, const struct comparison *comparisons, size_t count)
+{
+    if (doc->html)
+        doc_advice(doc, suite_verdict(comparisons, count));
+    show_matrix(doc, comparisons, count);
+    show_real_causes(doc, comparisons, count);
+    if (!doc->html)
+        doc_advice(doc, suite_verdict(comparisons, count));
+    for (size_t i = 0; doc->html && i < count; i++)
+        show_warnings(doc, &comparisons[i]);
 }
 
 static void draw_runs(const struct comparison *comparison, FILE *out)
@@ -62,74 +93,20 @@ static bool draw_replay(const struct comparison *comparison, FILE *out)
     struct study study = {
         .trace = &comparison->trace,
         .policies = comparison->policies,
-        .profile = {.name = comparison->emulated ? "emulated" : "this host",
-                    .costs = comparison->costs},
+        .profile = comparison->prices[PRICE_MAIN],
     };
 
+    /* The chart measures a trap in saves and restores. */
+    if (study.profile.costs.save + study.profile.costs.restore <= 0)
+        return true;
     if (!study_play(&study) || !study_sweep(&study))
         return false;
     html_element(out, "p class=\"note\"",
                  "The next two charts replay %" PRIu64
-                 " slices from one more run. They price FPU work "
-                 "alone: a trap was measured at %.0f ns, a save at %.0f and a restore at %.0f.",
-                 comparison->trace.rows, comparison->costs.trap, comparison->costs.save,
-                 comparison->costs.restore);
+                 " slices from one more run. They price FPU work alone.",
+                 comparison->trace.rows);
     study_draw_costs(&study, out);
     return study_draw_timeline(&study, out);
-}
-
-static bool write_guests(const struct comparison *comparison, bool per_guest, FILE *out)
-{
-    size_t count = json_array_size(comparison_guests(comparison, 0));
-    struct wide_table wide;
-    bool ok = true;
-
-    for (size_t guest = 0; ok && guest < count; guest++) {
-        if (!per_guest && guest == GUESTS_LISTED) {
-            html_element(out, "div class=\"note\"", "and %zu more", count - guest);
-            break;
-        }
-        ok = write_owned(out, per_guest ? "h3" : "div class=\"note\"",
-                         comparison_guest_name(comparison, guest));
-        if (ok && per_guest) {
-            comparison_table(comparison, guest, &wide);
-            ok = write_table(out, &wide.table);
-        }
-    }
-    return ok;
-}
-
-static bool write_counts(const struct comparison *comparison, bool per_guest, FILE *out)
-{
-    json_t *warnings = comparison_warnings(comparison), *warning;
-    struct wide_table wide;
-    size_t i;
-
-    if (!warnings)
-        return false;
-    json_array_foreach (warnings, i, warning)
-        html_element(out, "p class=\"warning\"", "Warning: %s", json_string_value(warning));
-    json_decref(warnings);
-    comparison_table(comparison, ALL_GUESTS, &wide);
-    return write_table(out, &wide.table) && write_guests(comparison, per_guest, out);
-}
-
-static bool write_overview(const struct comparison *comparisons, size_t count, FILE *out)
-{
-    struct wide_table wide;
-
-    if (!write_owned(out, "p class=\"advice\"", overview_verdict(comparisons, count)))
-        return false;
-    html_element(out, "p",
-                 "Figures are medians of %zu interleaved runs, and ± is half the distance between "
-                 "the quartiles.",
-                 comparison_runs(comparisons));
-    if (count == 1 || !comparison_is_timed(comparisons))
-        return true;
-    html_element(out, "p",
-                 "Time against the fastest policy's; * is slower by more than the noise.");
-    overview_table(comparisons, count, &wide);
-    return write_table(out, &wide.table);
 }
 
 static void write_setting(const json_t *report, char *const *argv, FILE *out)
@@ -143,26 +120,21 @@ static void write_setting(const json_t *report, char *const *argv, FILE *out)
     html_facts(out, json_object_get(report, "settings"));
 }
 
-bool write_comparisons_page(const struct comparison *comparisons, size_t count, bool per_guest,
-                            char *const *argv, FILE *out)
+bool write_page(const struct comparison *comparisons, size_t count, bool per_guest,
+                char *const *argv, FILE *out)
 {
+    struct doc doc = {.out = out, .html = true};
+
     html_begin(out, "FPU policies compared on KVM");
-
-    bool ok = write_overview(comparisons, count, out);
-
-    for (const struct comparison *one = comparisons; ok && one < comparisons + count; one++) {
-        if (one->summary)
-            html_element(out, "h2", "%s: %s", one->name, one->summary);
-        ok = (count == 1 || write_owned(out, "p", comparison_verdict(one))) &&
-             write_counts(one, per_guest, out);
+    if (count > 1)
+        show_suite(&doc, comparisons, count);
+    for (const struct comparison *one = comparisons; one < comparisons + count; one++) {
+        show_workload(&doc, one, per_guest);
         draw_runs(one, out);
-        if (ok && !draw_replay(one, out))
+        if (!draw_replay(one, out))
             return false;
     }
-    write_setting(json_array_get(comparisons->reports[comparisons->policies->count - 1], 0), argv,
-                  out);
+    write_setting(comparison_typical(comparisons, comparisons->policies->count - 1), argv, out);
     html_end(out);
-    if (!ok)
-        cli_error("out of memory");
-    return ok;
+    return doc_finish(&doc);
 }

@@ -6,7 +6,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-/* The whole suite takes under a minute. Steady users run for several periods of the counter. */
+/* Steady users run for several periods of the counter. Their short forms show the cost of learning.
+ */
 const struct workload workloads[] = {
     {"x87", "units", "two guests that integrate on the x87", "-n 2 pi rounds=1000"},
     {"sse", "units", "two n-body simulations in SSE", "-n 2 nbody rounds=1000"},
@@ -14,6 +15,14 @@ const struct workload workloads[] = {
     {"avx512", "units", "two matrix products in AVX-512", "-n 2 matrix unit=avx512 rounds=1000"},
     {"integer", "units", "two guests that never use the FPU", "-n 2 getpid rounds=300 calls=0"},
     {"canary", "units", "two guests that check every register", "-n 2 canary rounds=1000"},
+
+    {"x87-short", "short", "the same as x87, for 300 rounds", "-n 2 pi rounds=300"},
+    {"sse-short", "short", "the same as sse, for 300 rounds", "-n 2 nbody rounds=300"},
+    {"avx2-short", "short", "the same as avx2, for 300 rounds", "-n 2 matrix unit=avx2 rounds=300"},
+    {"avx512-short", "short", "the same as avx512, for 300 rounds",
+     "-n 2 matrix unit=avx512 rounds=300"},
+    {"canary-short", "short", "the same as canary, for 300 rounds", "-n 2 canary rounds=300"},
+    {"pingpong-short", "short", "the same as pingpong, for 200 rounds", "pingpong rounds=200"},
 
     {"bursts", "mixes", "short bursts of FPU use beside a steady user",
      "bursts rounds=300 : nbody rounds=300"},
@@ -53,7 +62,8 @@ bool suite_choose(const char *names, bool chosen[WORKLOADS_MAX])
 
         for (size_t i = 0; workloads[i].name; i++)
             if (is_named(workloads[i].name, names, length) ||
-                is_named(workloads[i].group, names, length) || is_named("all", names, length))
+                is_named(workloads[i].group, names, length) || is_named("all", names, length) ||
+                is_named("demo", names, length))
                 chosen[i] = found = true;
         if (!found) {
             cli_error("there is no workload or group '%.*s'; 'fpuvm compare --list' shows them",

@@ -1,291 +1,179 @@
-/* Medians, and whether the gaps between them are more than noise. */
+#include "tools/compare/verdict.h"
+
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "tools/compare/comparison.h"
-
-#define RUNS_TO_JUDGE 5     /* with fewer, no ranking of the runs is unlikely enough */
-#define Z_ONE_PERCENT 2.576 /* two-sided */
-#define LEAST_GAP     0.01
-
-const struct metric metric_wall = {"wall_ns", NULL, "wall_ns"};
-const struct metric metric_switches = {"switches", NULL, "switches"};
-const struct metric metric_traps = {"fpu_trap", "exits", "fpu_trap"};
-
-size_t comparison_runs(const struct comparison *comparison)
-{
-    return json_array_size(comparison->reports[0]);
-}
-
-const json_t *comparison_guests(const struct comparison *comparison, size_t policy)
-{
-    return json_object_get(json_array_get(comparison->reports[policy], 0), "guests");
-}
-
-static double value_at(const struct comparison *comparison, size_t policy, size_t run, size_t guest,
-                       const struct metric *metric)
-{
-    const json_t *object = json_array_get(comparison->reports[policy], run);
-
-    if (guest != ALL_GUESTS)
-        object = json_array_get(json_object_get(object, "guests"), guest);
-    if (metric->group)
-        object = json_object_get(object, metric->group);
-    return json_number_value(json_object_get(object, metric->key));
-}
-
-struct summary comparison_summary(const struct comparison *comparison, size_t policy, size_t guest,
-                                  const struct metric *metric)
-{
-    double values[RUNS_MAX];
-
-    for (size_t run = 0; run < comparison_runs(comparison); run++)
-        values[run] = value_at(comparison, policy, run, guest, metric);
-    return summarize(values, comparison_runs(comparison));
-}
-
-static double median(const struct comparison *comparison, size_t policy,
-                     const struct metric *metric)
-{
-    return comparison_summary(comparison, policy, ALL_GUESTS, metric).median;
-}
-
-size_t comparison_fastest(const struct comparison *comparison)
-{
-    size_t fastest = 0;
-
-    for (size_t i = 1; i < comparison->policies->count; i++)
-        if (median(comparison, i, &metric_wall) < median(comparison, fastest, &metric_wall))
-            fastest = i;
-    return fastest;
-}
-
-bool comparison_is_timed(const struct comparison *comparison)
-{
-    return !comparison->emulated && comparison_runs(comparison) >= RUNS_TO_JUDGE;
-}
-
-/* Mann and Whitney's test: times have long tails, and it asks only how the runs rank. */
-bool comparison_slower(const struct comparison *comparison, size_t policy, size_t other)
-{
-    size_t runs = comparison_runs(comparison);
-    double others[RUNS_MAX], n = (double)runs, losses = 0;
-
-    for (size_t i = 0; i < runs; i++)
-        others[i] = value_at(comparison, other, i, ALL_GUESTS, &metric_wall);
-    for (size_t run = 0; run < runs; run++) {
-        double time = value_at(comparison, policy, run, ALL_GUESTS, &metric_wall);
-
-        for (size_t i = 0; i < runs; i++)
-            losses += time > others[i] ? 1 : time == others[i] ? 0.5 : 0;
-    }
-    return comparison_is_timed(comparison) &&
-           losses - n * n / 2 > Z_ONE_PERCENT * n * sqrt((2 * n + 1) / 12) &&
-           median(comparison, policy, &metric_wall) >
-               median(comparison, other, &metric_wall) * (1 + LEAST_GAP);
-}
-
-/* "a", "a and b" or "a, b and c". Returns how many. */
-static size_t list_policies(const struct policy_list *policies, const bool *chosen, FILE *out)
-{
-    size_t count = 0, listed = 0;
-
-    for (size_t i = 0; i < policies->count; i++)
-        count += chosen[i];
-    for (size_t i = 0; i < policies->count; i++)
-        if (chosen[i])
-            fprintf(out, "%s%s",
-                    listed++ == 0     ? ""
-                    : listed == count ? " and "
-                                      : ", ",
-                    policies->items[i].name);
-    return count;
-}
+#include "tools/output/doc.h"
 
 static bool explain_untimed(const struct comparison *comparison, FILE *out)
 {
-    if (comparison->policies->count == 1)
-        fputs("No winner: there is only one policy.", out);
-    else if (comparison->emulated)
-        fputs("No winner: times are emulated, and mean nothing. The counts are exact.", out);
+    if (comparison->emulated)
+        fputs("Wall time is no check, since times are emulated. The counts are exact.\n", out);
     else if (!comparison_is_timed(comparison))
-        fprintf(out, "No winner: it takes %d runs to tell a gap from noise.", RUNS_TO_JUDGE);
-    else
-        return false;
-    return true;
+        fprintf(out, "Wall time is no check, since it takes %d runs to tell a gap from noise.\n",
+                RUNS_TO_JUDGE);
+    return !comparison_is_timed(comparison);
 }
 
-/* Among equals, the simplest choice is one that needs no gate. */
-static void recommend(const struct policy_list *policies, const bool *level, FILE *out)
+/* Marks the policies that cost more than the cheapest, and yet ran faster or, as expected, slower.
+ */
+static size_t check_times(const struct comparison *comparison, bool faster, bool *marked)
 {
-    for (size_t i = 0; i < policies->count; i++) {
-        if (level[i] && strcmp(policies->items[i].name, "eager") == 0) {
-            fputs(" Use eager, which needs no gate.", out);
-            return;
-        }
+    struct ranking ranking = comparison_ranking(comparison, PRICE_MAIN);
+    size_t cheapest = ranking_cheapest(&ranking), count = 0;
+
+    for (size_t i = 0; i < comparison->policies->count; i++) {
+        marked[i] = ranking_cost(&ranking, i) > ranking_cost(&ranking, cheapest) &&
+                    (faster ? comparison_slower(comparison, cheapest, i)
+                            : comparison_slower(comparison, i, cheapest));
+        count += marked[i];
     }
-    fputs(" Any of them will do.", out);
+    return count;
 }
 
-static void judge(const struct comparison *comparison, FILE *out)
+static void cross_check(const struct comparison *comparison, FILE *out)
 {
-    const struct policy_list *policies = comparison->policies;
-    size_t fastest = comparison_fastest(comparison), level_count = 0;
-    bool level[CLI_POLICIES_MAX] = {false};
-    double second = INFINITY;
+    bool marked[CLI_POLICIES_MAX];
 
-    for (size_t i = 0; i < policies->count; i++) {
-        level[i] = !comparison_slower(comparison, i, fastest);
-        level_count += level[i];
-        if (i != fastest)
-            second = fmin(second, median(comparison, i, &metric_wall));
-    }
-    if (level_count == 1) {
-        fprintf(out, "Winner: %s. The next takes %.1f%% longer, which is more than the noise.",
-                policies->items[fastest].name,
-                100 * (second / median(comparison, fastest, &metric_wall) - 1));
+    if (comparison->policies->count == 1 || explain_untimed(comparison, out))
         return;
+    if (check_times(comparison, true, marked)) {
+        fputs("Wall time disagrees: ", out);
+        list_policies(comparison->policies, marked, out);
+        fputs(" ran faster than the cheapest, by more than the noise.\n", out);
+    } else if (check_times(comparison, false, marked)) {
+        fputs("Wall time agrees that ", out);
+        fputs(list_policies(comparison->policies, marked, out) > 1 ? " are" : " is", out);
+        fputs(" slower. Any other gap is within the noise.\n", out);
+    } else {
+        fputs("Wall time is too noisy to tell these policies apart.\n", out);
     }
-    fputs("No winner: ", out);
-    if (level_count == policies->count)
-        fputs("all", out);
-    else
-        list_policies(policies, level, out);
-    fputs(" are within the noise of the fastest.", out);
-    recommend(policies, level, out);
 }
 
-static void judge_all(const struct comparison *comparisons, size_t count, FILE *out)
+char *workload_verdict(const struct comparison *comparison)
+{
+    struct ranking ranking;
+    struct prose prose;
+
+    if (!prose_start(&prose))
+        return NULL;
+    for (enum price price = 0; price < comparison_prices(comparison); price++) {
+        ranking = comparison_ranking(comparison, price);
+        ranking_describe(&ranking, prose.out);
+    }
+    cross_check(comparison, prose.out);
+    ranking = comparison_ranking(comparison, PRICE_MAIN);
+    ranking_advise(&ranking, &comparison->warnings, prose.out);
+    return prose_end(&prose);
+}
+
+/* One policy over the sound workloads, each of which weighs the same. */
+struct standing {
+    size_t policy, workloads, matters;
+    double mean, worst; /* against eager's cost */
+    double mean_share;  /* of the run, saved; NAN under emulation */
+};
+
+static struct standing best_standing(const struct comparison *comparisons, size_t count,
+                                     enum price price)
 {
     const struct policy_list *policies = comparisons->policies;
-    size_t losses[CLI_POLICIES_MAX] = {0}, fewest = count;
-    bool best[CLI_POLICIES_MAX] = {false};
+    struct standing all[CLI_POLICIES_MAX] = {0}, *best = all;
 
-    for (size_t i = 0; i < policies->count; i++) {
-        for (const struct comparison *one = comparisons; one < comparisons + count; one++)
-            losses[i] += comparison_slower(one, i, comparison_fastest(one));
-        fewest = losses[i] < fewest ? losses[i] : fewest;
+    for (const struct comparison *one = comparisons; one < comparisons + count; one++) {
+        struct ranking ranking = comparison_ranking(one, price);
+
+        for (size_t i = 0; !one->warnings.flaws && i < policies->count; i++) {
+            all[i].policy = i;
+            all[i].workloads++;
+            all[i].matters += ranking_matters(&ranking, i);
+            all[i].mean += ranking_against_eager(&ranking, i);
+            all[i].worst = fmax(all[i].worst, ranking_against_eager(&ranking, i));
+            all[i].mean_share += ranking_saving_share(&ranking, i);
+        }
     }
-    for (size_t i = 0; i < policies->count; i++)
-        best[i] = losses[i] == fewest;
-    fprintf(out, "Within the noise of the fastest on %zu of %zu workloads: ", count - fewest,
-            count);
-
-    size_t listed = list_policies(policies, best, out);
-
-    fputc('.', out);
-    if (listed > 1)
-        recommend(policies, best, out);
-    else
-        fputs(" Use that one.", out);
+    for (size_t i = 1; i < policies->count; i++)
+        if (all[i].mean < best->mean ||
+            (all[i].mean == best->mean && policy_is_eager(&policies->items[i].policy)))
+            best = &all[i];
+    best->mean /= (double)best->workloads;
+    best->mean_share /= (double)best->workloads;
+    return *best;
 }
 
-static char *close_text(FILE *out, char **text)
+static void describe_standing(const struct comparison *comparisons, enum price price,
+                              const struct standing *best, FILE *out)
 {
-    bool failed = ferror(out);
+    const struct named_policy *policy = &comparisons->policies->items[best->policy];
 
-    if (fclose(out) == 0 && !failed)
-        return *text;
-    free(*text);
-    return NULL;
+    fprintf(out, "Cheapest overall at %s costs: %s", comparisons->prices[price].whose,
+            policy->name);
+    if (!policy_is_eager(&policy->policy))
+        fprintf(out, ", at %.2f of eager's FPU cost on average and %.2f at worst", best->mean,
+                best->worst);
+    fputs(".\n", out);
 }
 
-char *overview_verdict(const struct comparison *comparisons, size_t count)
+static void cross_check_all(const struct comparison *comparisons, size_t count, FILE *out)
 {
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
+    size_t agree = 0, disagree = 0, noisy = 0;
+    bool marked[CLI_POLICIES_MAX];
 
-    if (!out)
-        return NULL;
-    if (explain_untimed(comparisons, out))
-        return close_text(out, &text);
-    if (count == 1)
-        judge(comparisons, out);
-    else
-        judge_all(comparisons, count, out);
-    return close_text(out, &text);
-}
-
-char *comparison_verdict(const struct comparison *comparison)
-{
-    return overview_verdict(comparison, 1);
-}
-
-char *comparison_guest_name(const struct comparison *comparison, size_t guest)
-{
-    const json_t *argv =
-        json_object_get(json_array_get(comparison_guests(comparison, 0), guest), "argv");
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-
-    if (!out)
-        return NULL;
-    fprintf(out, "guest %zu (", guest + 1);
-    for (size_t i = 0; i < json_array_size(argv); i++) {
-        const char *word = json_string_value(json_array_get(argv, i));
-
-        fputs(i ? " " : "", out);
-        for (const char *at = i ? word : basename(word); *at; at++)
-            fputc((unsigned char)*at < ' ' ? '?' : *at, out);
+    if (comparisons->policies->count == 1 || explain_untimed(comparisons, out))
+        return;
+    for (const struct comparison *one = comparisons; one < comparisons + count; one++) {
+        if (one->warnings.flaws)
+            continue;
+        if (check_times(one, true, marked))
+            disagree++;
+        else if (check_times(one, false, marked))
+            agree++;
+        else
+            noisy++;
     }
-    fputc(')', out);
-    return close_text(out, &text);
+    fprintf(
+        out,
+        "Wall time agrees on %zu workloads, disagrees on %zu, and is too noisy to tell on %zu.\n",
+        agree, disagree, noisy);
 }
 
-/* A policy that never traps may have had no cause to pin. */
-static const char *pin_reason(const struct comparison *comparison, size_t guest)
+static void advise_all(const struct policy_list *policies, const struct standing *best, FILE *out)
 {
-    const char *reason = NULL;
+    const char *name = policies->items[best->policy].name;
 
-    for (size_t i = 0; !reason && i < comparison->policies->count; i++)
-        reason = json_string_value(
-            json_object_get(json_array_get(comparison_guests(comparison, i), guest), "pinned"));
-    return reason;
+    if (isnan(best->mean_share) && 1 - best->mean >= WORTHWHILE)
+        fprintf(out, "Use %s, if you switch often enough for its saving to matter.\n", name);
+    else if (best->mean_share >= WORTHWHILE)
+        fprintf(out, "Use %s: it saves %s%% of a run on average.\n", name,
+                figure_of(100 * best->mean_share).text);
+    else if (!isnan(best->mean_share) && best->matters)
+        fprintf(out,
+                "Use eager, which needs no gate, unless your work is like the %zu of %zu where %s "
+                "saves %.0f%% of the run.\n",
+                best->matters, best->workloads, name, 100 * WORTHWHILE);
+    else
+        fputs("Use eager, which needs no gate: no saving here matters.\n", out);
 }
 
-static bool warn_of_guest(const struct comparison *comparison, size_t guest, json_t *warnings)
+char *suite_verdict(const struct comparison *comparisons, size_t count)
 {
-    const json_t *report = json_array_get(comparison_guests(comparison, 0), guest);
-    json_int_t status = json_integer_value(json_object_get(report, "exit_code"));
-    const char *pinned = pin_reason(comparison, guest);
-    char *name = comparison_guest_name(comparison, guest);
-    bool ok = name != NULL;
+    struct standing best = best_standing(comparisons, count, PRICE_MAIN);
+    struct warnings all = {0};
+    struct prose prose;
 
-    if (ok && pinned)
-        ok = !json_array_append_new(
-            warnings,
-            json_sprintf("%s is pinned, so every policy restores it eagerly: %s.", name, pinned));
-    if (ok && status)
-        ok = !json_array_append_new(
-            warnings, json_sprintf("%s ends with status %d in every run.", name, (int)status));
-    free(name);
-    return ok;
-}
+    if (!prose_start(&prose))
+        return NULL;
+    if (!best.workloads) {
+        for (size_t i = 0; i < count; i++)
+            all.flaws |= comparisons[i].warnings.flaws;
+        warnings_explain(&all, prose.out);
+        return prose_end(&prose);
+    }
+    for (enum price price = 0; price < comparison_prices(comparisons); price++) {
+        struct standing standing = best_standing(comparisons, count, price);
 
-json_t *comparison_warnings(const struct comparison *comparison)
-{
-    json_t *warnings = json_array();
-    size_t guests = json_array_size(comparison_guests(comparison, 0));
-    double switches = 0;
-    bool ok = warnings != NULL;
-
-    for (size_t i = 0; i < comparison->policies->count; i++)
-        switches = fmax(switches, median(comparison, i, &metric_switches));
-    if (ok && switches == 0)
-        ok = !json_array_append_new(
-            warnings, json_string("this workload never switched, so only saving at every exit can "
-                                  "make a difference. Policies differ when guests or threads "
-                                  "outnumber vCPUs."));
-    else if (ok && switches < (double)guests)
-        ok = !json_array_append_new(
-            warnings, json_string("this workload never switched except when a guest ended, so the "
-                                  "policies had little to decide. Try a shorter --slice."));
-    for (size_t guest = 0; ok && guest < guests; guest++)
-        ok = warn_of_guest(comparison, guest, warnings);
-    if (!ok)
-        json_decref(warnings);
-    return ok ? warnings : NULL;
+        describe_standing(comparisons, price, &standing, prose.out);
+    }
+    cross_check_all(comparisons, count, prose.out);
+    advise_all(comparisons->policies, &best, prose.out);
+    return prose_end(&prose);
 }

@@ -38,12 +38,12 @@ static void play(const struct trace *trace)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct trace trace = {0};
-    struct source source;
+    struct text_file file;
 
-    check(source_open_bytes(&source, "trace", data, size));
-    if (trace_read(&trace, &source) && trace.exits <= EXITS_PLAYED_MAX)
+    check(text_open_bytes(&file, "trace", data, size));
+    if (trace_read(&trace, &file) && trace.exits <= EXITS_PLAYED_MAX)
         play(&trace);
     trace_free(&trace);
-    source_close(&source);
+    text_close(&file);
     return 0;
 }

@@ -13,7 +13,7 @@
 #define NO_BREAK_SPACE  "\xc2\xa0"
 #define DOS_END_OF_FILE '\x1a'
 
-struct csv *csv_open(struct source *source)
+struct csv *csv_open(struct text_file *file)
 {
     struct csv *csv = calloc(1, sizeof(*csv));
 
@@ -21,8 +21,8 @@ struct csv *csv_open(struct source *source)
         cli_error("out of memory");
         return NULL;
     }
-    csv->source = source;
-    csv->name = source->name;
+    csv->file = file;
+    csv->name = file->name;
     return csv;
 }
 
@@ -52,12 +52,12 @@ static enum csv_result append_line(struct csv *csv)
     size_t start = csv->length;
 
     for (;;) {
-        int byte = source_byte(csv->source);
+        int byte = text_byte(csv->file);
 
-        if (byte == SOURCE_END && csv->length > start)
+        if (byte == TEXT_END && csv->length > start)
             break;
         if (byte < 0)
-            return byte == SOURCE_END ? CSV_END : CSV_FAILED;
+            return byte == TEXT_END ? CSV_END : CSV_FAILED;
 
         bool after_return = csv->after_return;
 

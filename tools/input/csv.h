@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "tools/input/source.h"
+#include "tools/input/text.h"
 
 #define CSV_LINE_MAX   65536 /* bytes of UTF-8 in a row */
 #define CSV_FIELDS_MAX (CSV_LINE_MAX + 1)
@@ -20,7 +20,7 @@ struct csv {
     size_t field_count;
 
     /* The rest is the reader's own. */
-    struct source *source;
+    struct text_file *file;
     uint64_t lines_read;
     bool after_return; /* a line feed that comes next belongs to the last line's end */
     char cells[CSV_LINE_MAX + 1];
@@ -34,8 +34,8 @@ enum csv_result {
     CSV_STRAY_QUOTE, /* something follows a closing quote */
 };
 
-/* Release it with free(). `source` stays the caller's. Reports lack of memory, and gives NULL. */
-struct csv *csv_open(struct source *source);
+/* Release it with free(). `file` stays the caller's. Reports lack of memory, and gives NULL. */
+struct csv *csv_open(struct text_file *file);
 
 /* Reads one line into `text`. */
 enum csv_result csv_line(struct csv *csv);

@@ -229,14 +229,14 @@ bool cpuid_table_read(const struct contents *file, const char *cpu,
                       struct vfpu_cpuid leaf[VFPU_COMPONENTS])
 {
     struct reader reader = {.wanted = cpu, .leaf = leaf};
-    struct source source;
+    struct text_file text;
 
     memset(leaf, 0, VFPU_COMPONENTS * sizeof(*leaf));
 
-    bool ok = source_open_bytes(&source, file->name, file->bytes, file->size) &&
-              (reader.csv = csv_open(&source)) && read_rows(&reader) && is_whole(&reader);
+    bool ok = text_open_bytes(&text, file->name, file->bytes, file->size) &&
+              (reader.csv = csv_open(&text)) && read_rows(&reader) && is_whole(&reader);
 
     free(reader.csv);
-    source_close(&source);
+    text_close(&text);
     return ok;
 }

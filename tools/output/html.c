@@ -13,6 +13,7 @@ static const char style[] =
     "h2{font-size:1.25rem;margin-top:2.2rem;border-bottom:1px solid #d0d7de}\n"
     "h3{font-size:1rem;margin:1.4rem 0 .3rem}\n"
     ".advice,.warning{padding:.7rem 1rem;border-left:4px solid #0072b2;background:#eef6fb}\n"
+    ".advice div:last-child{font-weight:600}\n"
     ".warning{border-color:#d55e00;background:#fdf1e8}\n"
     ".note,dt{color:#59636e}\n"
     ".wide{overflow-x:auto;margin:1rem 0}\n"

@@ -208,8 +208,12 @@ static void print_csv(const struct table *table, FILE *out)
             else
                 print_csv_text(
                     json_is_string(value) ? json_string_value(value) : text_at(table, row, i), out);
-            fputc(i + 1 < table->width ? ',' : '\n', out);
+            if (i + 1 < table->width || table->last_column)
+                fputc(',', out);
         }
+        if (table->last_column)
+            print_csv_text(row ? table->last_cell : table->last_column, out);
+        fputc('\n', out);
     }
 }
 

@@ -26,8 +26,9 @@ bool cli_format(const struct cli_parser *parser, enum format *format);
 struct table {
     const char *const *columns; /* ends with NULL; the caller's */
     size_t width;
-    json_t *values; /* every cell as a value, for JSON */
-    json_t *texts;  /* and as text for people */
+    json_t *values;                      /* every cell as a value, for JSON */
+    json_t *texts;                       /* and as text for people */
+    const char *last_column, *last_cell; /* if set, CSV has this in every row too */
     bool failed;
 };
 

@@ -5,16 +5,14 @@
 #include <string.h>
 
 #include "tools/commands.h"
+#include "tools/output/doc.h"
 #include "tools/output/outfile.h"
 #include "tools/replay/study.h"
 
 enum {
     OPTION_POLICY = 1,
     OPTION_COSTS,
-    OPTION_TRAP_COST,
-    OPTION_SAVE_COST,
-    OPTION_RESTORE_COST,
-    OPTION_SWEEP,
+    OPTION_SWEEP = OPTION_COSTS + COST_OPTION_COUNT,
     OPTION_FORMAT,
     OPTION_HTML,
     OPTION_SVG,
@@ -23,10 +21,7 @@ enum {
 
 static const struct option_spec options[] = {
     {OPTION_POLICY, "--policy", "LIST", "policies, with commas between them (all)"},
-    {OPTION_COSTS, "--costs", "SOURCE", "a profile (kernel), or a file of doctor's JSON"},
-    {OPTION_TRAP_COST, "--trap-cost", "T", "the cost of a trap, without its save and restore"},
-    {OPTION_SAVE_COST, "--save-cost", "S", "the cost of a save, in the same unit"},
-    {OPTION_RESTORE_COST, "--restore-cost", "R", "the cost of a restore, likewise"},
+    COST_OPTIONS(OPTION_COSTS, "kernel"),
     {OPTION_SWEEP, "--sweep", "WHAT", "vary trap-cost, threshold, period, or counter (both)"},
     FORMAT_OPTION(OPTION_FORMAT),
     {OPTION_HTML, "--html", "FILE", "also write a page with charts"},
@@ -48,8 +43,7 @@ static const char *const sweep_names[] = {"trap-cost", "threshold", "period", "c
 struct replay {
     char **argv;
     const char *path, *name; /* of the trace */
-    const char *costs_name;
-    struct unit_costs given;
+    struct cost_options costs;
     unsigned sweep;
     enum format format;
     bool list_profiles;
@@ -57,7 +51,6 @@ struct replay {
     struct policy_list policies;
     struct trace trace;
     struct study study;
-    char source[ADVICE_MAX];
 };
 
 static bool take_option(struct replay *replay, const struct cli_parser *parser, int option)
@@ -65,15 +58,6 @@ static bool take_option(struct replay *replay, const struct cli_parser *parser, 
     switch (option) {
     case OPTION_POLICY:
         return cli_policies(parser->value, &replay->policies);
-    case OPTION_COSTS:
-        replay->costs_name = parser->value;
-        return true;
-    case OPTION_TRAP_COST:
-        return cli_cost(parser, &replay->given.trap);
-    case OPTION_SAVE_COST:
-        return cli_cost(parser, &replay->given.save);
-    case OPTION_RESTORE_COST:
-        return cli_cost(parser, &replay->given.restore);
     case OPTION_SWEEP:
         return cli_choice(parser, sweep_names, &replay->sweep);
     case OPTION_FORMAT:
@@ -95,7 +79,8 @@ static bool take_option(struct replay *replay, const struct cli_parser *parser, 
         replay->path = parser->value;
         return true;
     default:
-        return false;
+        return option >= OPTION_COSTS &&
+               cost_options_take(&replay->costs, parser, option - OPTION_COSTS);
     }
 }
 
@@ -121,38 +106,6 @@ static bool list_profiles(enum format format)
     return ok;
 }
 
-/* Flags go over the profile or file, wherever they stand on the command line. */
-static bool settle_costs(struct replay *replay)
-{
-    static const char *const names[] = {"trap", "save", "restore"};
-    struct cost_profile *profile = &replay->study.profile;
-    double *const costs[] = {&profile->costs.trap, &profile->costs.save, &profile->costs.restore};
-    const double given[] = {replay->given.trap, replay->given.save, replay->given.restore};
-    size_t given_count = 0;
-
-    if (!costs_load(replay->costs_name, profile))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(costs); i++) {
-        if (!isnan(given[i])) {
-            *costs[i] = given[i];
-            given_count++;
-        } else if (isnan(*costs[i])) {
-            cli_error("%s: doctor could not measure a %s; give --%s-cost, in ns", profile->name,
-                      names[i], names[i]);
-            return false;
-        }
-    }
-    if (given_count == COUNT_OF(costs)) {
-        *profile = (struct cost_profile){"given", profile->costs, "units", "the command line"};
-    } else if (given_count) {
-        snprintf(replay->source, sizeof(replay->source), "the command line, and for the rest %s",
-                 profile->source);
-        profile->name = "given";
-        profile->source = replay->source;
-    }
-    return true;
-}
-
 static bool open_output(struct outfile *file)
 {
     return !file->name || outfile_open(file, file->name);
@@ -160,12 +113,12 @@ static bool open_output(struct outfile *file)
 
 static bool read_trace(struct replay *replay)
 {
-    struct source source;
-    bool ok = source_open(&source, replay->path, "the trace") && open_output(&replay->html) &&
-              open_output(&replay->svg) && trace_read(&replay->trace, &source);
+    struct text_file file;
+    bool ok = text_open(&file, replay->path, "the trace") && open_output(&replay->html) &&
+              open_output(&replay->svg) && trace_read(&replay->trace, &file);
 
-    replay->name = source.name;
-    source_close(&source);
+    replay->name = file.name;
+    text_close(&file);
     return ok;
 }
 
@@ -174,6 +127,7 @@ static json_t *to_json(const struct replay *replay, const struct table *runs,
 {
     const struct cost_profile *profile = &replay->study.profile;
     const struct trace *trace = &replay->trace;
+    struct ranking ranking = study_ranking(&replay->study);
     json_t *rows = table_rows(runs);
     json_t *oracle = json_incref(json_array_get(rows, replay->policies.count));
 
@@ -188,7 +142,12 @@ static json_t *to_json(const struct replay *replay, const struct table *runs,
         profile->source, "runs", rows, "oracle", oracle, "winner",
         replay->policies.items[study_winner(&replay->study)].name);
 
-    if ((sweep && json_object_set_new(result, "sweep", table_rows(sweep))) ||
+    if (json_object_update_new(result,
+                               json_pack("{s:o, s:s?, s:o}", "verdict",
+                                         prose_to_json(study_verdict(&replay->study)), "advice",
+                                         ranking_advice(&ranking, &trace->warnings), "warnings",
+                                         warnings_to_json(&trace->warnings))) ||
+        (sweep && json_object_set_new(result, "sweep", table_rows(sweep))) ||
         (replay->sweep == SWEEP_TRAP_COST &&
          json_object_set_new(result, "changes", study_changes(&replay->study)))) {
         json_decref(result);
@@ -206,6 +165,7 @@ static bool print_changes(const struct study *study)
         cli_error("out of memory");
         return false;
     }
+    putchar('\n');
     json_array_foreach (changes, i, change)
         printf("The winner changes from %s to %s where a trap costs about %.1f pairs (%.4g %s).\n",
                json_string_value(json_object_get(change, "from")),
@@ -222,7 +182,7 @@ static bool print_for_people(const struct replay *replay, const struct table *ta
 {
     const struct cost_profile *profile = &replay->study.profile;
     const struct trace *trace = &replay->trace;
-    char advice[ADVICE_MAX];
+    struct doc doc = {.out = stdout, .started = true};
 
     printf(
         "slices: %" PRIu64 " (%.1f%% use the FPU)  switches: %" PRIu64 "  contexts: %u  vCPUs: %u\n"
@@ -232,14 +192,30 @@ static bool print_for_people(const struct replay *replay, const struct table *ta
         profile->costs.save, profile->costs.restore, profile->unit, profile->name);
     if (!table_print(table, FORMAT_TABLE, stdout))
         return false;
-    if (replay->sweep == SWEEP_TRAP_COST) {
-        putchar('\n');
-        return print_changes(&replay->study);
+    if (replay->sweep == SWEEP_NONE) {
+        doc_advice(&doc, study_verdict(&replay->study));
+        return doc_finish(&doc);
     }
-    study_advise(&replay->study, advice);
-    if (replay->sweep == SWEEP_NONE)
-        printf("\n%s\n", advice);
-    return true;
+    if (trace->warnings.flaws) {
+        putchar('\n');
+        warnings_explain(&trace->warnings, stdout);
+    }
+    return replay->sweep != SWEEP_TRAP_COST || print_changes(&replay->study);
+}
+
+static bool print_csv(const struct table *table, const struct warnings *warnings)
+{
+    char *line = warnings_to_line(warnings);
+    struct table noted = *table;
+
+    noted.failed |= !line;
+    noted.last_column = "warnings";
+    noted.last_cell = line;
+
+    bool ok = table_print(&noted, FORMAT_CSV, stdout);
+
+    free(line);
+    return ok;
 }
 
 static bool print_results(const struct replay *replay, const struct table *sweep)
@@ -251,10 +227,11 @@ static bool print_results(const struct replay *replay, const struct table *sweep
     if (replay->format == FORMAT_JSON)
         ok = print_json(to_json(replay, &runs, sweep), stdout);
     else if (replay->format == FORMAT_CSV)
-        ok = table_print(sweep ? sweep : &runs, FORMAT_CSV, stdout);
+        ok = print_csv(sweep ? sweep : &runs, &replay->trace.warnings);
     else
         ok = print_for_people(replay, sweep ? sweep : &runs);
     table_free(&runs);
+    doc_warnings(&(struct doc){.out = stdout}, NULL, replay->trace.warnings.sentences);
     return ok;
 }
 
@@ -276,6 +253,9 @@ static bool report(struct replay *replay)
     struct table table = {0}, *sweep = replay->sweep == SWEEP_NONE ? NULL : &table;
     bool ok = true;
 
+    warn_of_switches(&replay->trace.warnings, (double)replay->study.eager.switches, 0);
+    if (replay->trace.warnings.failed)
+        return !cli_error("out of memory");
     if ((replay->sweep == SWEEP_TRAP_COST || replay->html.stream || replay->svg.stream) &&
         !study_sweep(&replay->study))
         return false;
@@ -304,8 +284,9 @@ static bool run(struct replay *replay)
     }
     if (!replay->policies.count)
         cli_all_policies(&replay->policies);
-    return settle_costs(replay) && read_trace(replay) && study_play(&replay->study) &&
-           report(replay);
+    return costs_load(replay->costs.source, &replay->study.profile) &&
+           costs_override(&replay->costs, &replay->study.profile) && read_trace(replay) &&
+           study_play(&replay->study) && report(replay);
 }
 
 static int replay_main(int argc, char **argv)
@@ -316,8 +297,8 @@ static int replay_main(int argc, char **argv)
     if (!replay)
         return cli_error("out of memory");
     replay->argv = argv;
-    replay->costs_name = cost_profiles[0].name;
-    replay->given = (struct unit_costs){NAN, NAN, NAN};
+    replay->costs = COST_OPTIONS_NONE;
+    replay->costs.source = cost_profiles[0].name;
     replay->sweep = SWEEP_NONE;
     replay->study.trace = &replay->trace;
     replay->study.policies = &replay->policies;
@@ -337,7 +318,7 @@ const struct command command_replay = {
     .summary = "Run every policy on a recorded schedule; needs no KVM",
     .details =
         "TRACE is CSV, or - for standard input. It has a row for each slice, and the columns\n"
-        "vcpu, context and used_fpu (0 or 1); it may have exits, domain and pinned.\n"
+        "vcpu, context and used_fpu (0 or 1); it may have exits, domain, pinned and ns.\n"
         "'fpuvm run --trace FILE' records one.",
     .options = {options},
     .main = replay_main,

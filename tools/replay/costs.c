@@ -8,21 +8,26 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "tools/input/source.h"
+#include "tools/input/text.h"
 
-#define COST_LIMIT 1e15
-#define REMEDY     "make the file with 'fpuvm doctor --format json'"
+#define COST_LIMIT   1e15
+#define NS_PER_CYCLE 0.4 /* 2.5 GHz, a server's clock */
+#define REMEDY       "make the file with 'fpuvm doctor --format json'"
 
 const struct cost_profile cost_profiles[] = {
     {"kernel",
      {1750, 175, 175},
      "cycles",
-     "seL4 RFC-18: a trap takes 1,500 to 2,000 cycles, a save and a restore 300 to 400"},
+     "seL4 RFC-18: a trap takes 1,500 to 2,000 cycles, a save and a restore 300 to 400",
+     "a kernel's",
+     NS_PER_CYCLE},
     {"pvm",
      {70000, 750, 750},
      "ns",
      "a user-space monitor on PVM and AMD Zen 5: an exit takes 65 to 75 us, a save and a restore "
-     "by ioctl 1.5 us"},
+     "by ioctl 1.5 us",
+     "PVM's",
+     1},
     {0},
 };
 
@@ -68,14 +73,17 @@ bool costs_load(const char *name, struct cost_profile *profile)
         return false;
     }
 
-    struct source source;
-    json_t *report =
-        source_open(&source, name, "the file of costs") ? source_json(&source, REMEDY) : NULL;
+    struct text_file file;
+    json_t *report = text_open(&file, name, "the file of costs") ? text_json(&file, REMEDY) : NULL;
 
-    source_close(&source);
+    text_close(&file);
     if (!report)
         return false;
-    *profile = (struct cost_profile){.name = name, .unit = "ns", .source = "fpuvm doctor"};
+    *profile = (struct cost_profile){.name = name,
+                                     .unit = "ns",
+                                     .source = "fpuvm doctor",
+                                     .whose = "doctor's",
+                                     .ns_per_unit = 1};
 
     bool ok = read_doctor(report, name, &profile->costs);
 
@@ -83,7 +91,7 @@ bool costs_load(const char *name, struct cost_profile *profile)
     return ok;
 }
 
-bool cli_cost(const struct cli_parser *parser, double *cost)
+static bool read_cost(const struct cli_parser *parser, double *cost)
 {
     char *end;
 
@@ -94,6 +102,74 @@ bool cli_cost(const struct cli_parser *parser, double *cost)
               "for all three",
               parser->name, parser->value);
     return false;
+}
+
+bool cost_options_take(struct cost_options *options, const struct cli_parser *parser, int index)
+{
+    double *const costs[] = {&options->given.trap, &options->given.save, &options->given.restore};
+
+    if (index)
+        return read_cost(parser, costs[index - 1]);
+    options->source = parser->value;
+    return true;
+}
+
+static bool all_given(const struct cost_options *options)
+{
+    return !isnan(options->given.trap + options->given.save + options->given.restore);
+}
+
+bool cost_options_complete(const struct cost_options *options)
+{
+    return options->source || all_given(options);
+}
+
+bool costs_override(struct cost_options *options, struct cost_profile *profile)
+{
+    static const char *const names[] = {"trap", "save", "restore"};
+    double *const costs[] = {&profile->costs.trap, &profile->costs.save, &profile->costs.restore};
+    const double given[] = {options->given.trap, options->given.save, options->given.restore};
+    bool any = false;
+
+    for (size_t i = 0; i < COUNT_OF(costs); i++) {
+        if (!isnan(given[i])) {
+            *costs[i] = given[i];
+            any = true;
+        } else if (isnan(*costs[i])) {
+            cli_error("%s: doctor could not measure a %s; give --%s-cost, in ns", profile->name,
+                      names[i], names[i]);
+            return false;
+        }
+    }
+    if (!any)
+        return true;
+    snprintf(options->mixed_source, sizeof(options->mixed_source),
+             "the command line, and for the rest %s", profile->source);
+    profile->name = "given";
+    profile->whose = "the given";
+    profile->source = options->mixed_source;
+    if (all_given(options))
+        *profile = (struct cost_profile){
+            "given", profile->costs, "units", "the command line", "the given", NAN};
+    return true;
+}
+
+struct cost_profile costs_in_ns(const struct cost_profile *profile)
+{
+    struct cost_profile in_ns = *profile;
+
+    in_ns.costs.trap *= profile->ns_per_unit;
+    in_ns.costs.save *= profile->ns_per_unit;
+    in_ns.costs.restore *= profile->ns_per_unit;
+    in_ns.unit = "ns";
+    in_ns.ns_per_unit = 1;
+    return in_ns;
+}
+
+double costs_total(const struct unit_costs *costs, const struct vfpu_stats *counts)
+{
+    return (double)counts->traps * costs->trap + (double)counts->saves * costs->save +
+           (double)counts->restores * costs->restore;
 }
 
 struct vfpu_policy costs_tell(const struct unit_costs *costs, const struct vfpu_policy *policy)

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "tools/output/chart.h"
+#include "tools/output/doc.h"
 #include "tools/output/html.h"
 #include "tools/replay/study.h"
 
@@ -147,12 +148,12 @@ bool study_write_page(const struct study *study, const char *trace_name, const s
                       char *const *argv, FILE *out)
 {
     const struct trace *trace = study->trace;
-    char advice[ADVICE_MAX];
+    struct doc doc = {.out = out, .html = true};
     struct table table;
 
-    study_advise(study, advice);
     html_begin(out, "FPU policies on a recorded schedule");
-    html_element(out, "p class=\"advice\"", "%s", advice);
+    doc_advice(&doc, study_verdict(study));
+    doc_warnings(&doc, NULL, trace->warnings.sentences);
     html_element(out, "p",
                  "The trace is %s. Slices: %" PRIu64 ", of which %.1f%% use the FPU. Contexts: %u. "
                  "vCPUs: %u.",
@@ -160,8 +161,7 @@ bool study_write_page(const struct study *study, const char *trace_name, const s
                  trace->context_count, trace->vcpu_count);
     html_element(out, "h2", "Counts and costs");
     study_table(study, &table);
-    html_table(out, &table);
-    table_free(&table);
+    doc_table(&doc, &table);
     draw_bars(study, out);
     html_element(out, "h2", "On other hosts");
     study_draw_costs(study, out);
@@ -172,7 +172,5 @@ bool study_write_page(const struct study *study, const char *trace_name, const s
         return false;
     write_setting(study, argv, out);
     html_end(out);
-    if (table.failed)
-        cli_error("out of memory");
-    return !table.failed;
+    return doc_finish(&doc);
 }

@@ -203,6 +203,5 @@ bool play_oracle(const struct trace *trace, struct play *play)
 
 double play_cost(const struct play *play, const struct unit_costs *costs)
 {
-    return (double)play->stats.traps * costs->trap + (double)play->stats.saves * costs->save +
-           (double)play->stats.restores * costs->restore;
+    return costs_total(costs, &play->stats);
 }

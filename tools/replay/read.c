@@ -9,6 +9,8 @@
 #include "tools/replay/trace.h"
 
 #define HEADER_LINES_MAX 1000
+#define WARNINGS_MAX     32
+#define NS_DIGITS_MAX    18
 #define NAME_LENGTH_MAX  255
 #define HEADER           "vcpu,context,used_fpu"
 
@@ -20,11 +22,18 @@ enum column {
     COLUMN_EXITS = COLUMNS_NEEDED,
     COLUMN_DOMAIN,
     COLUMN_PINNED,
+    COLUMN_NS,
+    COLUMN_WARNING,
+    /* `run` writes these for people. */
+    COLUMN_GUEST,
+    COLUMN_PID,
+    COLUMN_ASSUMED,
     COLUMN_COUNT,
 };
 
-static const char *const column_names[] = {"vcpu",  "context", "used_fpu",
-                                           "exits", "domain",  "pinned"};
+static const char *const column_names[] = {"vcpu",   "context", "used_fpu", "exits",
+                                           "domain", "pinned",  "ns",       "warning",
+                                           "guest",  "pid",     "assumed"};
 
 static const struct columns columns = {column_names, COLUMN_COUNT, COLUMNS_NEEDED};
 
@@ -33,8 +42,47 @@ struct reader {
     struct trace *trace;
     struct header header;
     struct names vcpus, domains;
-    bool case_noted;
+    bool case_noted, pin_noted;
+    bool untimed; /* some row has no length */
 };
+
+/* Files that were joined repeat their warnings, and there may be any number of them. */
+static bool may_warn(struct reader *reader, unsigned flaw)
+{
+    reader->trace->warnings.flaws |= flaw;
+    return json_array_size(reader->trace->warnings.sentences) < WARNINGS_MAX;
+}
+
+/* A column such as "exit" or "trust domain" was surely meant to count. */
+static const char *near_miss(const struct header *header, const char *field)
+{
+    static const char *const stems[] = {
+        [COLUMN_EXITS] = "exit", [COLUMN_DOMAIN] = "dom", [COLUMN_PINNED] = "pin"};
+
+    for (size_t column = COLUMNS_NEEDED; column < COUNT_OF(stems); column++)
+        if (header->position[column] == ABSENT && strcasestr(field, stems[column]))
+            return column_names[column];
+    return NULL;
+}
+
+static void warn_of_ignored_columns(struct reader *reader)
+{
+    struct warnings *warnings = &reader->trace->warnings;
+
+    for (size_t i = 0; i < reader->csv->field_count; i++) {
+        const char *field = reader->csv->fields[i], *meant = near_miss(&reader->header, field);
+
+        if (!*field || header_uses(&reader->header, i) ||
+            !may_warn(reader, meant ? FLAW_COLUMN : 0))
+            continue;
+        if (meant)
+            warnings_add(warnings, FLAW_COLUMN,
+                         "the column '%.40s' was ignored; if it is '%s', name it so.", field,
+                         meant);
+        else
+            warnings_add(warnings, 0, "the column '%.40s' was ignored.", field);
+    }
+}
 
 static bool find_header(struct reader *reader)
 {
@@ -64,6 +112,7 @@ static bool find_header(struct reader *reader)
         return csv_error(csv, "the header has no column '%s'; it needs " HEADER, best->missing);
     if (best->repeated)
         return csv_error(csv, "the header has two columns '%s'; rename one", best->repeated);
+    warn_of_ignored_columns(reader);
     return true;
 }
 
@@ -184,6 +233,28 @@ static bool read_name(struct reader *reader, enum column column, struct names *n
     return true;
 }
 
+/* What does not change the counts: the slice's length, and reasons to doubt them. */
+static bool read_remarks(struct reader *reader, bool pinned)
+{
+    struct trace *trace = reader->trace;
+    const char *ns = field_of(reader, COLUMN_NS), *warning = field_of(reader, COLUMN_WARNING);
+
+    if (!is_number(ns) || strlen(ns) > NS_DIGITS_MAX)
+        return csv_error(
+            reader->csv,
+            "ns is '%.40s'; it must be a whole number, with no separators between its digits", ns);
+    reader->untimed |= !*ns;
+    trace->ns = reader->untimed ? 0 : trace->ns + strtod(ns, NULL);
+    if (*warning && may_warn(reader, FLAW_RECORDED))
+        warnings_add(&trace->warnings, FLAW_RECORDED, "when it was recorded, %s", warning);
+    if (pinned && !reader->pin_noted)
+        warnings_add(&trace->warnings, FLAW_PINNED,
+                     "context '%.40s' is pinned, so every policy restores it eagerly.",
+                     field_of(reader, COLUMN_CONTEXT));
+    reader->pin_noted |= pinned;
+    return true;
+}
+
 static bool read_row(struct reader *reader)
 {
     struct trace *trace = reader->trace;
@@ -194,7 +265,7 @@ static bool read_row(struct reader *reader)
         !read_name(reader, COLUMN_VCPU, &reader->vcpus, TRACE_VCPUS_MAX, &vcpu) ||
         !read_name(reader, COLUMN_CONTEXT, &trace->context_names, TRACE_CONTEXTS_MAX, &context) ||
         !read_flag(reader, COLUMN_USED, &used) || !read_flag(reader, COLUMN_PINNED, &pinned) ||
-        !read_exits(reader, &exits))
+        !read_exits(reader, &exits) || !read_remarks(reader, pinned))
         return false;
     if (reader->header.position[COLUMN_DOMAIN] != ABSENT &&
         !read_name(reader, COLUMN_DOMAIN, &reader->domains, TRACE_CONTEXTS_MAX, &domain))
@@ -242,7 +313,11 @@ static bool take_header(struct reader *reader)
 
     if (header.missing || header.repeated)
         return false;
-    reader->header = header;
+    if (memcmp(header.position, reader->header.position, sizeof(header.position)) != 0 ||
+        header.width != reader->header.width) {
+        reader->header = header;
+        warn_of_ignored_columns(reader);
+    }
     return true;
 }
 
@@ -264,9 +339,9 @@ static bool read_rows(struct reader *reader)
     return result == CSV_END && reader->trace->rows;
 }
 
-bool trace_read(struct trace *trace, struct source *source)
+bool trace_read(struct trace *trace, struct text_file *file)
 {
-    struct reader reader = {.csv = csv_open(source), .trace = trace};
+    struct reader reader = {.csv = csv_open(file), .trace = trace};
     uint32_t first;
     /* Domain 0 is that of rows that name none. */
     bool ok = reader.csv && names_intern(&reader.domains, "0", &first);

@@ -3,8 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Below this gain, a gate is not worth having. */
-#define WORTHWHILE 0.01
+#include "tools/output/doc.h"
 
 bool study_play(struct study *study)
 {
@@ -53,13 +52,15 @@ static void add_row(const struct study *study, const char *name, const struct pl
     table_cost(table, cost - play_cost(&study->oracle, costs));
     table_real(table, cost / play_cost(&study->oracle, costs), 2);
     table_real(table, cost / play_cost(&study->eager, costs), 3);
+    table_real(table, 100 * cost * study->profile.ns_per_unit / study->trace->ns, 4);
 }
 
 void study_table(const struct study *study, struct table *table)
 {
-    static const char *const columns[] = {"policy",      "traps",      "saves",          "restores",
-                                          "preloads",    "owner_hits", "remote_flushes", "cost",
-                                          "over_oracle", "vs_oracle",  "vs_eager",       NULL};
+    static const char *const columns[] = {
+        "policy",     "traps",          "saves", "restores",    "preloads",
+        "owner_hits", "remote_flushes", "cost",  "over_oracle", "vs_oracle",
+        "vs_eager",   "percent_of_run", NULL};
 
     table_init(table, columns);
     for (size_t i = 0; i < study->policies->count; i++)
@@ -78,26 +79,27 @@ size_t study_winner(const struct study *study)
     return winner;
 }
 
-void study_advise(const struct study *study, char advice[ADVICE_MAX])
+struct ranking study_ranking(const struct study *study)
 {
-    const struct unit_costs *costs = &study->profile.costs;
-    size_t winner = study_winner(study);
-    const char *name = study->policies->items[winner].name;
-    double best = play_cost(&study->plays[winner], costs), eager = play_cost(&study->eager, costs);
-    double oracle = play_cost(&study->oracle, costs);
+    struct ranking ranking = {.policies = study->policies,
+                              .profile = &study->profile,
+                              .eager = study->eager.stats,
+                              .switches = (double)study->eager.switches,
+                              .run_ns = study->trace->ns > 0 ? study->trace->ns : NAN};
 
-    if (!study->eager.switches)
-        snprintf(advice, ADVICE_MAX,
-                 "This trace never switches from one context to another, so it gives no reason to "
-                 "use anything but eager.");
-    else if (best >= eager * (1 - WORTHWHILE))
-        snprintf(advice, ADVICE_MAX,
-                 "Use eager: at these costs no policy here saves even %.0f%% of its cost, and it "
-                 "needs no gate.",
-                 100 * WORTHWHILE);
-    else
-        snprintf(advice, ADVICE_MAX,
-                 "Use %s: at these costs it is the cheapest here, at %.1f%% of eager's cost. The "
-                 "oracle, which knows the future, needs %.1f%%.",
-                 name, 100 * best / eager, 100 * oracle / eager);
+    for (size_t i = 0; i < study->policies->count; i++)
+        ranking.counts[i] = study->plays[i].stats;
+    return ranking;
+}
+
+char *study_verdict(const struct study *study)
+{
+    struct ranking ranking = study_ranking(study);
+    struct prose prose;
+
+    if (!prose_start(&prose))
+        return NULL;
+    ranking_describe(&ranking, prose.out);
+    ranking_advise(&ranking, &study->trace->warnings, prose.out);
+    return prose_end(&prose);
 }

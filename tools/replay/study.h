@@ -3,10 +3,10 @@
 #define TOOLS_REPLAY_STUDY_H
 
 #include "tools/output/table.h"
+#include "tools/replay/advice.h"
 #include "tools/replay/play.h"
 
 #define SWEEP_POINTS 13
-#define ADVICE_MAX   1024
 
 /* The trap costs of the sweep, in pairs of a save and a restore. */
 extern const double sweep_ratios[SWEEP_POINTS];
@@ -43,7 +43,11 @@ json_t *study_changes(const struct study *study);
 /* The first of the cheapest policies. */
 size_t study_winner(const struct study *study);
 
-void study_advise(const struct study *study, char advice[ADVICE_MAX]);
+/* It points into the study. */
+struct ranking study_ranking(const struct study *study);
+
+/* Lines, as from prose_end(). */
+char *study_verdict(const struct study *study);
 
 /* A whole number in the table where it is one. */
 void table_cost(struct table *table, double cost);

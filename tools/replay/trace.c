@@ -88,6 +88,7 @@ void trace_free(struct trace *trace)
         close(trace->spool);
     free(trace->newest);
     free(trace->contexts);
+    warnings_free(&trace->warnings);
     names_free(&trace->context_names);
     *trace = (struct trace){0};
 }

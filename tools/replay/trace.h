@@ -11,7 +11,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "tools/input/source.h"
+#include "tools/input/text.h"
+#include "tools/launch/warnings.h"
 
 #define TRACE_CONTEXT_BITS 20
 #define TRACE_VCPU_BITS    12
@@ -46,6 +47,8 @@ struct names {
 /* Starts as zeros. */
 struct trace {
     uint64_t rows, used_rows, exits;
+    double ns; /* the sum of the slices' lengths, or 0 unless every row has one */
+    struct warnings warnings;
     uint32_t context_count, vcpu_count;
     struct trace_context *contexts;
     uint32_t context_capacity;
@@ -56,7 +59,7 @@ struct trace {
 };
 
 /* Reads CSV to its end. */
-bool trace_read(struct trace *trace, struct source *source);
+bool trace_read(struct trace *trace, struct text_file *file);
 
 /* A context keeps the `domain` of its last row. */
 bool trace_add(struct trace *trace, struct packed_row row, uint32_t domain);

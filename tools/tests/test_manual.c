@@ -28,10 +28,10 @@ static const struct {
     const struct command *command;
     const char *page;
 } commands[] = {
-    {&command_run, "command.md"},       {&command_compare, "compare.md"},
-    {&command_doctor, "command.md"},    {&command_replay, "replay.md"},
-    {&command_inspect, "images.md"},    {&command_convert, "images.md"},
-    {&command_bench, "performance.md"},
+    {&command_run, "command.md"},    {&command_compare, "compare.md"},
+    {&command_doctor, "command.md"}, {&command_replay, "replay.md"},
+    {&command_inspect, "images.md"}, {&command_convert, "images.md"},
+    {&command_diff, "command.md"},   {&command_bench, "performance.md"},
 };
 
 START_TEST(every_option_is_described)

@@ -127,6 +127,43 @@ START_TEST(misuse_is_explained)
     assert_contains(run.err, misuses[_i].message);
 }
 
+/* One user beside an idle context: lazy saves 397 moves less a trap, or 27.09 us. */
+static const struct {
+    const char *columns, *cells, *warning, *verdict;
+} remarks[] = {
+    {"", "", "", "Use lazy, if you switch often enough"},
+    {",ns", ",10000", "", "which is 1.35% of the run"},
+    {",ns", ",1000000", "", "a saving of under 1% of the run does not matter"},
+    {",note", ",x", "the column 'note' was ignored.", "Use lazy"},
+    {",Exit count", ",5", "if it is 'exits', name it so",
+     "No advice, because a column was ignored"},
+    {",trust domain", ",x", "if it is 'domain'", "No advice"},
+    {",pinned", ",1", "context 'a' is pinned", "No advice, because a guest was pinned"},
+    {",warning", ",it broke", "when it was recorded, it broke", "No advice"},
+};
+
+START_TEST(advice_weighs_the_run_and_its_flaws)
+{
+    static const char *const formats[] = {"table", "csv", "json"};
+
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        struct outcome run = test_shell(
+            "{ echo 'vcpu,context,used_fpu%s'; yes '0,a,1%s\n0,b,0%s' | head -n 200; } | "
+            "$FPUVM replay - --policy eager,lazy --format %s --html %s",
+            remarks[_i].columns, remarks[_i].cells, remarks[_i].cells, formats[i],
+            test_scratch("page"));
+
+        assert_status(run, 0);
+        assert_contains(run.err, remarks[_i].warning);
+        ck_assert(!*run.err == !*remarks[_i].warning);
+        if (strcmp(formats[i], "table") != 0)
+            assert_contains(run.out, remarks[_i].warning);
+        if (strcmp(formats[i], "csv") != 0)
+            assert_contains(run.out, remarks[_i].verdict);
+    }
+    assert_contains(test_read_file(test_scratch("page"), NULL), remarks[_i].verdict);
+}
+
 /* Of four contexts, two use the FPU. Lazy makes half of eager's moves, with a trap for each. */
 START_TEST(the_sweep_finds_where_the_winner_changes)
 {
@@ -147,7 +184,7 @@ START_TEST(the_counter_is_swept)
 
     /* 1,001 slices begin 16 periods of 64, with 3 traps in each. */
     assert_contains(run.out, "\nadaptive,2,64,96,2000,2002,");
-    assert_contains(run.out, ",eager\n");
+    assert_contains(run.out, ",eager,\n");
     assert_contains(
         test_shell(STEADY "--policy sleazy:period=64 --sweep threshold --format csv").out,
         "\nsleazy:period=64,2,64,96,");
@@ -156,7 +193,8 @@ START_TEST(the_counter_is_swept)
 START_TEST(the_page_is_whole_and_names_stay_text)
 {
     static const char trace[] = "vcpu,context,used_fpu\n0,<b>&,1\n0,\xff,0\n0,<b>&,1\n";
-    static const char *const parts[] = {"Use lazy",
+    static const char *const parts[] = {"No advice, because there were hardly any switches",
+                                        "Warning: this workload hardly switched (2 times)",
                                         "Exits by reason",
                                         "Cost against the cost of a trap",
                                         "The first slices",
@@ -201,6 +239,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, costs_come_from_profiles_doctor_and_flags);
     tcase_add_loop_test(tests, misuse_is_explained, 0, COUNT_OF(misuses));
     tcase_add_test(tests, the_sweep_finds_where_the_winner_changes);
+    tcase_add_loop_test(tests, advice_weighs_the_run_and_its_flaws, 0, COUNT_OF(remarks));
     tcase_add_test(tests, the_counter_is_swept);
     tcase_add_test(tests, the_page_is_whole_and_names_stay_text);
 }

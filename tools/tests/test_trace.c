@@ -123,7 +123,7 @@ START_TEST(names_that_differ_in_case_are_pointed_out)
 {
     assert_contains(replay(HEADER "0,a,1\n0,A,1\n").err,
                     "line 3: note: context 'A' is taken as 'a'");
-    ck_assert_str_eq(replay(PLAIN).err, "");
+    ck_assert(!strstr(replay(PLAIN).err, "note:"));
 }
 
 /* Two steady users: every row traps, and all but the last two are saved. */

@@ -1,59 +1,146 @@
-/* When compare names a winner, and when it finds that two runs differ. */
+/* What compare concludes from counts and times, and when it finds that two runs differ. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "fpu/tests/harness.h"
 #include "fpu/tests/process.h"
-#include "tools/compare/comparison.h"
 #include "tools/compare/outputs.h"
+#include "tools/compare/verdict.h"
 
 #define TIMES_MAX 8
+#define US        1000
 
+static const struct cost_profile prices[PRICES] = {
+    {"host", {1000, 10, 10}, "ns", "", "this host's", 1},
+    {"kernel", {5, 1, 1}, "ns", "", "a kernel's", 1},
+};
+
+/* Eager makes 1,000 saves and restores, which cost 20 us here. Lazy makes a pair for each trap. */
 static const struct {
-    int eager[TIMES_MAX], lazy[TIMES_MAX]; /* up to the first 0 */
+    int traps;
+    int eager[TIMES_MAX], lazy[TIMES_MAX]; /* in us, up to the first 0 */
     bool emulated;
     const char *verdict;
 } races[] = {
-    {{110, 111, 112, 113, 114},
-     {98, 99, 100, 101, 102},
+    {10,
+     {100},
+     {100},
      false,
-     "Winner: lazy. The next takes 12.0%"},
+     "host's costs: lazy and adaptive, with equal counts, at 51.0% of eager's"},
+    {10, {100}, {100}, false, "saves 9.80 us, which is 9.80% of the run. At 9.80 ns a switch"},
+    {10, {980}, {980}, false, "Use lazy: its saving matters"},
+    {10, {981}, {981}, false, "Use eager, which needs no gate: a saving of under 1% of the run"},
+    {20,
+     {100},
+     {100},
+     false,
+     "host's costs: eager.\nCheapest at a kernel's costs: lazy and adaptive"},
+    {20, {100}, {100}, false, "Use eager, which needs no gate: no policy here costs less"},
+    {10, {110, 111, 112, 113, 114}, {98, 99, 100, 101, 102}, false, "agrees that eager is slower"},
+    /* Times never change the answer. */
+    {10,
+     {98, 99, 100, 101, 102},
+     {110, 111, 112, 113, 114},
+     false,
+     "disagrees: eager ran faster than the cheapest, by more than the noise.\nUse lazy"},
     /* One overlap in five runs is too likely to be chance. In seven it is not. */
-    {{101, 111, 112, 113, 114}, {98, 99, 100, 101, 102}, false, "No winner: all are within"},
-    {{101, 111, 112, 113, 114, 115, 900}, {97, 98, 99, 100, 101, 102, 103}, false, "Winner: lazy"},
-    {{90, 100, 110, 120, 130}, {80, 95, 100, 115, 125}, false, "Use eager"},
-    /* A gap of under 1% is no reason to choose. */
-    {{1005, 1006, 1007, 1008, 1009}, {1000, 1001, 1002, 1003, 1004}, false, "No winner"},
-    {{200, 201, 202, 203}, {100, 101, 102, 103}, false, "it takes 5 runs"},
-    {{110, 111, 112, 113, 114}, {98, 99, 100, 101, 102}, true, "times are emulated"},
+    {10, {101, 111, 112, 113, 114}, {98, 99, 100, 101, 102}, false, "too noisy"},
+    {10,
+     {101, 111, 112, 113, 114, 115, 900},
+     {97, 98, 99, 100, 101, 102, 103},
+     false,
+     "agrees that"},
+    /* A gap of under 1% is none. */
+    {10, {1005, 1006, 1007, 1008, 1009}, {1000, 1001, 1002, 1003, 1004}, false, "too noisy"},
+    {10, {200, 201, 202, 203}, {100, 101, 102, 103}, false, "it takes 5 runs"},
+    {10,
+     {110, 111, 112, 113, 114},
+     {98, 99, 100, 101, 102},
+     true,
+     "times are emulated. The counts are exact.\nUse lazy, if you switch often enough"},
 };
 
-static json_t *reports_of(const int *times)
+static json_t *reports_of(const int *times, int traps, int pairs)
 {
     json_t *reports = json_array();
 
     for (; *times; times++)
-        json_array_append_new(reports, json_pack("{s:i}", "wall_ns", *times));
+        json_array_append_new(reports, json_pack("{s:i, s:i, s:i, s:{s:i}, s:{s:i, s:i}}",
+                                                 "wall_ns", *times * US, "vcpus", 1, "switches",
+                                                 1000, "exits", "fpu_trap", traps, "fpu", "saves",
+                                                 pairs, "restores", pairs));
     return reports;
 }
 
-START_TEST(a_winner_needs_a_gap_beyond_the_noise)
+static struct comparison race(size_t index)
 {
     static struct policy_list policies;
-    struct comparison comparison = {
-        .policies = &policies,
-        .emulated = races[_i].emulated,
-        .reports = {reports_of(races[_i].eager), reports_of(races[_i].lazy)}};
+    int traps = races[index].traps;
 
     policies.count = 0;
-    ck_assert(cli_policies("eager,lazy", &policies));
+    ck_assert(cli_policies("eager,lazy,adaptive", &policies));
+    return (struct comparison){.policies = &policies,
+                               .prices = prices,
+                               .emulated = races[index].emulated,
+                               .reports = {reports_of(races[index].eager, 0, 1000),
+                                           reports_of(races[index].lazy, traps, traps),
+                                           reports_of(races[index].lazy, traps, traps)}};
+}
 
-    char *verdict = comparison_verdict(&comparison);
+START_TEST(counts_decide_and_times_check)
+{
+    struct comparison comparison = race(_i);
+    char *verdict = workload_verdict(&comparison);
 
     assert_contains(verdict, races[_i].verdict);
     free(verdict);
-    json_decref(comparison.reports[0]);
-    json_decref(comparison.reports[1]);
+    comparison_free(&comparison);
+}
+
+static const struct {
+    const char *report, *warning, *cause;
+} flaws[] = {
+    {"{'exit_code': 3}", "guest 1 (a b?) ends with status 3.", "a guest failed"},
+    {"{'unknown_syscalls': {'socket': 1, 'bpf': 2}}", "got ENOSYS for socket, bpf,",
+     "a guest got ENOSYS"},
+    {"{'pinned': 'is odd'}", "is pinned, so every policy restores it eagerly: it is odd.",
+     "a guest was pinned"},
+    {"{'exits': {'fpu_trap': 100}, 'fpu': {'assumed_traps': 10}}", "took 10 assumed traps of 100",
+     "many traps were assumed"},
+    {"{'exits': {'fpu_trap': 101}, 'fpu': {'assumed_traps': 10}}", NULL, NULL},
+};
+
+START_TEST(a_flawed_run_gets_no_advice)
+{
+    struct comparison comparisons[] = {race(0), race(4)};
+    char *text = strdup(flaws[_i].report);
+
+    for (char *at = text; (at = strchr(at, '\''));)
+        *at = '"';
+
+    json_t *guest = json_loads(text, 0, NULL);
+    json_t *report = json_pack("{s:i, s:[o]}", "switches", 1000, "guests", guest);
+
+    json_object_set_new(guest, "argv", json_pack("[ss]", "/bin/a", "b\033"));
+    warn_of_report(&comparisons[0].warnings, report, ~0U);
+
+    char *line = warnings_to_line(&comparisons[0].warnings);
+    char *one = workload_verdict(comparisons), *both = suite_verdict(comparisons, 2);
+
+    if (flaws[_i].cause) {
+        assert_contains(line, flaws[_i].warning);
+        assert_contains(one, flaws[_i].cause);
+        ck_assert(!strstr(one, "Use "));
+        assert_contains(both, "host's costs: eager.");
+    } else {
+        ck_assert_str_eq(line, "");
+        assert_contains(
+            both, "host's costs: lazy, at 0.77 of eager's FPU cost on average and 1.02 at worst");
+    }
+    free(text), free(line), free(one), free(both);
+    json_decref(report);
+    comparison_free(&comparisons[0]);
+    comparison_free(&comparisons[1]);
 }
 
 START_TEST(output_is_compared_whole_however_it_was_written)
@@ -96,7 +183,8 @@ START_TEST(the_first_line_that_differs_is_shown)
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_winner_needs_a_gap_beyond_the_noise, 0, COUNT_OF(races));
+    tcase_add_loop_test(tests, counts_decide_and_times_check, 0, COUNT_OF(races));
+    tcase_add_loop_test(tests, a_flawed_run_gets_no_advice, 0, COUNT_OF(flaws));
     tcase_add_test(tests, output_is_compared_whole_however_it_was_written);
     tcase_add_test(tests, the_first_line_that_differs_is_shown);
 }
