@@ -155,7 +155,7 @@ START_TEST(a_broken_run_fails_loudly)
     static const char command[] =
         "env ASAN_OPTIONS=verify_asan_link_order=0 "
         "LD_PRELOAD=$BUILD/guest-tests/shim.so $FPUVM compare --slice 0 --runs 1 "
-        "--policy lazy $G/canary 50 1 : $G/canary 50 2 </dev/null";
+        "--costs kernel --policy lazy $G/canary 50 1 : $G/canary 50 2 </dev/null";
     struct shim shim = {.action = SHIM_WATCH};
 
     test_write_file(test_scratch("shim"), &shim, sizeof(shim));

@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fpu/core/x86.h"
 #include "tools/cli/cli.h"
 #include "tools/input/header.h"
 #include "tools/inspect/feature_names.h"
 #include "tools/inspect/processors.h"
 #include "vcpu/scrub.h"
 
-#define LEAF_XSAVE     0xd
 #define FIRST_EXTENDED 2 /* the first component with a sub-leaf of its own */
 #define CPU_NAME_MAX   256
 #define ROW_FORM       "a row of a CPUID table is [CPU] SUBLEAF EAX EBX ECX EDX"

@@ -17,8 +17,10 @@ static bool layout_of_file(struct vfpu_layout *layout, const struct contents *fi
                            const uint8_t *image)
 {
     if (contents_start_with(file, VFPU_SNAPSHOT_MAGIC) || contents_start_with(file, ELFMAG)) {
-        struct states states = {0};
-        bool done = !cpu && states_parse(&states, file, NULL);
+        struct states states = {.name = file->name};
+        bool done =
+            !cpu && (contents_start_with(file, ELFMAG) ? states_add_core(&states, file, NULL)
+                                                       : states_add_snapshot(&states, file));
 
         if (done)
             *layout = states.items[0].layout;

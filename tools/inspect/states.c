@@ -1,6 +1,5 @@
 #include "tools/inspect/states.h"
 
-#include <elf.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -113,7 +112,7 @@ bool states_add(struct states *states, int64_t thread, const struct vfpu_layout 
     return false;
 }
 
-static bool add_snapshot(struct states *states, const struct contents *file)
+bool states_add_snapshot(struct states *states, const struct contents *file)
 {
     struct vfpu_layout layout;
     int error = vfpu_snapshot_layout(&layout, file->bytes, file->size);
@@ -136,35 +135,6 @@ static bool add_snapshot(struct states *states, const struct contents *file)
         cli_error("%s: %s", file->name,
                   error == VFPU_ESIZE ? "the snapshot is cut short" : vfpu_strerror(error));
     return !error;
-}
-
-bool states_parse(struct states *states, const struct contents *file, const char *layout)
-{
-    *states = (struct states){.name = file->name, .kind = STATES_IMAGE};
-    if (contents_start_with(file, ELFMAG)) {
-        states->kind = STATES_CORE;
-        return states_add_core(states, file, layout);
-    }
-    if (!contents_start_with(file, VFPU_SNAPSHOT_MAGIC))
-        return states_add_raw(states, NO_THREAD, layout, file->bytes, file->size);
-    states->kind = STATES_SNAPSHOT;
-    if (layout)
-        cli_error("%s is a snapshot, which carries its layout: leave out --layout", file->name);
-    return !layout && add_snapshot(states, file);
-}
-
-bool states_read(struct states *states, const char *path, const char *layout)
-{
-    struct contents file;
-
-    *states = (struct states){0};
-    if (!contents_read(&file, path))
-        return false;
-
-    bool done = states_parse(states, &file, layout);
-
-    contents_free(&file);
-    return done;
 }
 
 bool states_keep_thread(struct states *states, uint64_t thread)

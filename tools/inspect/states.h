@@ -59,6 +59,7 @@ bool states_add(struct states *states, int64_t thread, const struct vfpu_layout 
                 const uint8_t *image, size_t size);
 bool states_add_raw(struct states *states, int64_t thread, const char *layout, const uint8_t *image,
                     size_t size);
+bool states_add_snapshot(struct states *states, const struct contents *file);
 bool states_add_core(struct states *states, const struct contents *file, const char *layout);
 
 /* The MXCSR bits that the processor which saved `image` allows, as far as the image shows. */

@@ -75,14 +75,12 @@ json_t *report_host(const struct host *host)
 
 static json_t *settings_of(const struct report_source *source)
 {
-    static const char *const saves[] = {"exit", "switch", "demand"};
-    static const char *const restores[] = {"eager", "trap", "counter", "cost"};
     const struct machine_config *config = machine_config(source->machine);
     const struct vfpu_policy *policy = &source->policy->policy;
     json_t *object = json_object(), *dirs = json_array();
 
-    put_text(&object, "save", saves[policy->save]);
-    put_text(&object, "restore", restores[policy->restore]);
+    put_text(&object, "save", vfpu_policy_save_name(policy->save));
+    put_text(&object, "restore", vfpu_policy_restore_name(policy->restore));
     if (policy->restore == VFPU_RESTORE_COUNTER) {
         put_count(&object, "threshold", policy->threshold);
         put_count(&object, "period", policy->period);

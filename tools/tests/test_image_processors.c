@@ -1,10 +1,10 @@
-/* Layouts and conversions for a table of real processors, where one is at hand. */
+/* Layouts and conversions for a table of real processors. */
 #include <stdio.h>
 
 #include "fpu/tests/images.h"
 #include "tools/inspect/processors.h"
 
-#define REAL_PROCESSORS "../shared/data/cpuid-leaf-0xd.tsv"
+#define REAL_PROCESSORS "tools/tests/samples/cpuid.tsv"
 #define PROCESSORS_MAX  64
 #define ROUNDS          6
 
@@ -22,8 +22,7 @@ static size_t read_real_processors(void)
     char line[256], name[64];
     size_t count = 0;
 
-    if (!names)
-        test_skip("there is no %s", REAL_PROCESSORS);
+    ck_assert_ptr_nonnull(names);
     ck_assert(contents_read(&file, REAL_PROCESSORS));
     while (fgets(line, sizeof(line), names)) {
         if (*line == '#' || sscanf(line, "%63s", name) != 1 || !strstr(line, "\t0\t"))
