@@ -47,19 +47,15 @@
 	jb \target
 .endm
 
-/* Moves from `width` to twice `width` bytes, as a first and a last piece, and returns. */
-.macro move_ends op, width, first, last
-	\op (%rsi), \first
-	\op -\width(%rsi,%rdx), \last
-	\op \first, (%rdi)
-	\op \last, -\width(%rdi,%rdx)
-	ret
-.endm
-
-.macro move_once op, reg
-	\op (%rsi), \reg
-	\op \reg, (%rdi)
-	ret
+/*
+ * The sizes of short copies are hard to predict, and a missed branch costs more than a whole copy.
+ * So the macros below make the same moves for a range of sizes, and divert those that are not
+ * needed: such a move loads the return address, and stores it below the stack pointer. Nothing reads
+ * that back, so it needs no red zone.
+ */
+.macro divert_if_zero from, to
+	cmovz %rsp, \from
+	cmovz %r10, \to
 .endm
 
 /*
@@ -67,23 +63,36 @@
  * second store could undo what a guest wrote after it saw the first.
  */
 .macro move_tiny
+	lea -8(%rsp), %r10
 	cmp $8, %edx
-	jb 81f
-	je 80f
-	move_ends mov, 8, %rcx, %rsi
-80:	move_once mov, %rcx
-81:	cmp $4, %edx
-	jb 83f
-	je 82f
-	move_ends mov, 4, %ecx, %esi
-82:	move_once mov, %ecx
-83:	cmp $2, %edx
-	jb 85f
-	je 84f
-	move_ends mov, 2, %cx, %si
-84:	move_once mov, %cx
-85:	test %edx, %edx
-	jz 86f
-	move_once mov, %cl
-86:	ret
+	jb 80f
+	/* The first 8 bytes, and the last 8 unless they are the same. */
+	lea -8(%rsi,%rdx), %r8
+	lea -8(%rdi,%rdx), %r9
+	divert_if_zero %r8, %r9
+	mov (%rsi), %rcx
+	mov (%r8), %rsi
+	mov %rcx, (%rdi)
+	mov %rsi, (%r9)
+	ret
+
+	/* A piece for each bit of the size: 4 bytes at the start, then 2, and 1 at the end. */
+	.p2align 4
+80:	lea -1(%rsi,%rdx), %r8
+	lea -1(%rdi,%rdx), %r9
+	test $1, %dl
+	divert_if_zero %r8, %r9
+	movzbl (%r8), %ecx
+	mov %rsi, %r8
+	mov %rdi, %r11
+	test $2, %dl
+	divert_if_zero %r8, %r11
+	and $4, %edx
+	divert_if_zero %rsi, %rdi
+	movzwl (%r8,%rdx), %r8d
+	mov (%rsi), %esi
+	mov %cl, (%r9)
+	mov %r8w, (%r11,%rdx)
+	mov %esi, (%rdi)
+	ret
 .endm

@@ -36,9 +36,14 @@
 
 .macro move_short
 	cmp $16, %edx
-	jbe 70f
-	move_ends vmovdqu, 16, %xmm0, %xmm1
-70:	move_tiny
+	jae 70f
+	move_tiny
+	.p2align 4
+70:	vmovdqu (%rsi), %xmm0
+	vmovdqu -16(%rsi,%rdx), %xmm1
+	vmovdqu %xmm0, (%rdi)
+	vmovdqu %xmm1, -16(%rdi,%rdx)
+	ret
 .endm
 
 /* Upper halves left in use would slow the caller's SSE code. */

@@ -34,14 +34,28 @@
 	vpxor %xmm\reg, %xmm\reg, %xmm\reg
 .endm
 
+/* Not a masked move: no manual promises that one keeps a value whole. */
 .macro move_short
-	cmp $32, %edx
-	jb 70f
-	move_ends vmovdqu64, 32, %ymm16, %ymm17
-70:	cmp $16, %edx
-	jbe 71f
-	move_ends vmovdqu, 16, %xmm0, %xmm1
-71:	move_tiny
+	cmp $16, %edx
+	jae 70f
+	move_tiny
+
+	/* Two pieces from each end. Below 32 bytes, the inner ones repeat the outer ones. */
+	.p2align 4
+70:	mov %edx, %ecx
+	and $32, %ecx
+	shr %ecx
+	lea -16(%rdx), %r8
+	sub %rcx, %r8
+	vmovdqu (%rsi), %xmm0
+	vmovdqu (%rsi,%rcx), %xmm1
+	vmovdqu (%rsi,%r8), %xmm2
+	vmovdqu -16(%rsi,%rdx), %xmm3
+	vmovdqu %xmm0, (%rdi)
+	vmovdqu %xmm1, (%rdi,%rcx)
+	vmovdqu %xmm2, (%rdi,%r8)
+	vmovdqu %xmm3, -16(%rdi,%rdx)
+	ret
 .endm
 
 .macro finish

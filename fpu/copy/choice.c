@@ -33,8 +33,8 @@ static size_t smaller(size_t a, size_t b)
 struct copy_tuning vfpu__copy_defaults(unsigned traits, struct copy_caches caches)
 {
     size_t last = caches.l3 ? caches.l3 : caches.l2 ? caches.l2 : ASSUMED_CACHE;
-    /* Once src and dst fill three quarters of the cache, little of the result stays in it. */
-    size_t nt_from = smaller(last / 8 * 3, NT_FROM_MAX);
+    /* Much of the result stays in the cache until src and dst together are well past its size. */
+    size_t nt_from = smaller(last / 8 * 5, NT_FROM_MAX);
     struct copy_tuning tuning = {
         .traits = traits,
         .split_from = SPLIT_FROM,
