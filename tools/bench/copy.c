@@ -1,7 +1,9 @@
-/* fpuvm bench copy: the sweep, then the questions that it leaves open. */
+/* fpuvm bench copy: short mixes, the sweep, and then the questions that it leaves open. */
 #include "tools/bench/copy.h"
 
+#include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LARGEST       (256 * MIB)
 #define LARGEST_QUICK (2 * MIB)
@@ -50,6 +52,34 @@ static bool sweep_distances(struct bench *bench, const struct copy_arena *arena)
                  copy_size_name(cell.size), worst_at[i]);
         bench_add(bench, "worst distance", rivals[i].name, (double)cell.size / worst[i], "GB/s",
                   NULL, note);
+    }
+    return true;
+}
+
+/* Non-temporal stores lose where the result would have stayed in the cache, and is then read. */
+static bool sweep_cache_edge(struct bench *bench, const struct copy_arena *arena, size_t largest)
+{
+    static const size_t sizes[] = {2 * MIB,  4 * MIB,  8 * MIB,  12 * MIB, 16 * MIB,
+                                   24 * MIB, 32 * MIB, 48 * MIB, 64 * MIB};
+    unsigned bypass = vfpu_copy_pages_choice(SIZE_MAX / VFPU_PAGE_SIZE);
+    const struct copy_rival rivals[] = {{"libc", memcpy},
+                                        {"automatic", vfpu_memcpy},
+                                        {vfpu_copy_kernel_name(bypass), vfpu_copy_kernel(bypass)}};
+
+    for (size_t i = 0; i < 2 * COUNT_OF(sizes) && sizes[i / 2] <= largest; i++) {
+        struct copy_cell cell = {sizes[i / 2], WARMTH_HOT, i % 2, 0, VFPU_PAGE_SIZE / 2};
+        unsigned chosen = vfpu_copy_choice(arena->dst + cell.dst_offset, arena->src, cell.size);
+        struct rival results[COUNT_OF(rivals)];
+        char name[40], note[80];
+
+        if (!copy_race(bench, arena, &cell, rivals, COUNT_OF(rivals), results))
+            return false;
+        snprintf(name, sizeof(name), "%s, %s", copy_size_name(cell.size),
+                 cell.read ? "read" : "unread");
+        snprintf(note, sizeof(note), "by %s; %s makes %.2f", vfpu_copy_kernel_name(chosen),
+                 results[2].name, 1 / results[2].ratio.median);
+        bench_add(bench, "cache edge", name, 1 / results[1].ratio.median, "x speed",
+                  &results[1].ratio, note);
     }
     return true;
 }
@@ -113,6 +143,15 @@ static bool compare_pages(struct bench *bench, const struct copy_arena *arena, s
     return true;
 }
 
+/* Most rows are ratios to libc's speed, which differs much between its versions. */
+static void show_libc(struct bench *bench)
+{
+    char version[40] = "not glibc";
+
+    (void)confstr(_CS_GNU_LIBC_VERSION, version, sizeof(version));
+    bench_add(bench, "baseline", "libc", NAN, "", NULL, version);
+}
+
 static bool run(struct bench *bench)
 {
     size_t largest = bench->quick ? LARGEST_QUICK : LARGEST;
@@ -121,7 +160,9 @@ static bool run(struct bench *bench)
 
     if (!copy_arena_open(&arena, largest))
         return false;
-    ok = copy_sweep(bench, &arena, largest) && sweep_distances(bench, &arena) &&
+    show_libc(bench);
+    ok = copy_bench_mixes(bench, &arena) && copy_sweep(bench, &arena, largest) &&
+         sweep_cache_edge(bench, &arena, largest) && sweep_distances(bench, &arena) &&
          compare_pages(bench, &arena, largest) && copy_bench_borrow(bench, &arena);
     copy_arena_close(&arena);
     return ok;

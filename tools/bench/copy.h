@@ -9,6 +9,9 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
+/* So little of a copy this long is in any cache that one state stands for all three. */
+#define UNCACHED_FROM (128 * MIB)
+
 enum warmth {
     WARMTH_HOT,    /* both ranges have just been used, and are cached as far as they fit */
     WARMTH_PARTLY, /* then a random half of the pages of each was flushed */
@@ -52,6 +55,7 @@ const char *copy_warmth_name(enum warmth warmth);
 const char *copy_size_name(size_t size);
 
 /* The parts of the benchmark. */
+bool copy_bench_mixes(struct bench *bench, const struct copy_arena *arena);
 bool copy_sweep(struct bench *bench, const struct copy_arena *arena, size_t largest);
 bool copy_bench_borrow(struct bench *bench, const struct copy_arena *arena);
 

@@ -25,6 +25,8 @@
 #define HOT_BYTES       MIB
 #define HOT_REPEATS_MAX 4096
 
+#define SETTLE_FROM MIB /* shorter copies stay in the caches of one core */
+
 /* A long copy is likely to be preempted, and can afford a clock that leaves that time out. */
 #define OWN_TIME_FROM (8 * MIB)
 
@@ -220,8 +222,12 @@ static site_fn *site_for(vfpu_copy_fn *copy)
 static double take_turn(void *arg, uint64_t count)
 {
     const struct turn *turn = arg;
+    const struct copy_cell *cell = turn->batch->cell;
     double ns = 0;
 
+    /* What the last cache keeps depends on several passes, and so on the rival that ran before. */
+    if (cell->warmth != WARMTH_COLD && cell->size >= SETTLE_FROM && cell->size < UNCACHED_FROM)
+        turn->site(turn->batch);
     while (count-- > 0) {
         prepare(turn->batch);
         ns += turn->site(turn->batch);

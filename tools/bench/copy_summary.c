@@ -100,12 +100,12 @@ static void show_targets(struct bench *bench, const struct sweep *sweep)
         bool hot_unread = c->cell.warmth == WARMTH_HOT && !c->cell.read;
 
         add(&all, speed, c);
-        add(&floor, c->over_libc, c);
-        add(&best, c->over_best, c);
+        add(&floor, speed, c);
+        add(&best, speed / c->speed[c->best], c);
         if (c->placement != PLACED_NEAR_0)
             add(&fair, speed, c);
         if (c->cell.size >= LARGE_FROM)
-            add(&large, c->over_libc, c);
+            add(&large, speed, c);
         if (hot_unread)
             add(&blind, over_best_blind(sweep, c), c);
         if (c->cell.size < INTEGER_FROM || c->cell.size > l2)

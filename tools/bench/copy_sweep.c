@@ -1,12 +1,8 @@
 /* Every kernel, the automatic choice and libc, over sizes, states of the cache and placements. */
 #include "tools/bench/copy_sweep.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* So little of a copy this long is in any cache that one state stands for all three. */
-#define UNCACHED_FROM (128 * MIB)
 
 static const size_t sizes[] = {64,        200,       512,     2 * KIB, 8 * KIB,  32 * KIB,
                                128 * KIB, 512 * KIB, 2 * MIB, 8 * MIB, 32 * MIB, 256 * MIB};
@@ -41,27 +37,6 @@ static void enlist(const struct bench *bench, struct sweep *sweep)
     }
 }
 
-/* The fastest of many noisy figures is partly the luckiest, so a miss must happen twice. */
-static bool confirm(const struct bench *bench, const struct copy_arena *arena,
-                    const struct sweep *sweep, struct sweep_cell *at)
-{
-    const struct copy_rival rivals[] = {sweep->rivals[RIVAL_AUTOMATIC], sweep->rivals[RIVAL_LIBC],
-                                        sweep->rivals[at->best]};
-    struct rival results[COUNT_OF(rivals)];
-    bool behind_libc = at->over_libc < (at->cell.size >= LARGE_FROM ? TARGET_LARGE : TARGET_FLOOR);
-    bool behind_best = at->over_best < TARGET_BEST;
-
-    if (!behind_libc && !behind_best)
-        return true;
-    if (!copy_race(bench, arena, &at->cell, rivals, COUNT_OF(rivals), results))
-        return false;
-    if (behind_libc)
-        at->over_libc = fmax(at->over_libc, results[1].ratio.median);
-    if (behind_best)
-        at->over_best = fmax(at->over_best, results[2].ratio.median);
-    return true;
-}
-
 static bool measure(struct bench *bench, const struct copy_arena *arena, const struct sweep *sweep,
                     struct sweep_cell *at)
 {
@@ -85,9 +60,7 @@ static bool measure(struct bench *bench, const struct copy_arena *arena, const s
                       "GB/s", i == RIVAL_LIBC ? NULL : &results[i].ratio,
                       i == RIVAL_AUTOMATIC ? at->chosen : NULL);
     }
-    at->over_libc = at->speed[RIVAL_AUTOMATIC];
-    at->over_best = at->speed[RIVAL_AUTOMATIC] / at->speed[at->best];
-    return confirm(bench, arena, sweep, at);
+    return true;
 }
 
 static void plan(struct sweep *sweep, size_t size)

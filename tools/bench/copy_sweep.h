@@ -34,8 +34,6 @@ struct sweep_cell {
     double speed[COPY_RIVALS_MAX]; /* each rival's, over libc's */
     size_t best;                   /* the fastest kernel, as an index of the above */
     const char *chosen;
-    /* The automatic choice's speed. A figure that misses its target is the better of two tries. */
-    double over_libc, over_best;
 };
 
 struct sweep {

@@ -7,6 +7,11 @@
 START_TEST(quick_run_has_every_part)
 {
     static const char *const rows[] = {
+        "copy,baseline,libc,,,,,,glibc 2.",
+        "copy,short mix,\"fleet, unread\",",
+        "copy,short mix,\"0 to 16 B, read\",",
+        "copy,one short size,\"8 B, read\",",
+        "copy,cache edge,\"2 MiB, read\",",
         "copy,target,\"libc, mean\",",
         "copy,target,\"libc, every cell\",",
         "copy,target,best kernel,",
