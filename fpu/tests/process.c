@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -39,6 +40,17 @@ void test_write_file(const char *path, const void *data, size_t size)
     ck_assert_msg(file, "cannot write %s", path);
     ck_assert_uint_eq(fwrite(data, 1, size, file), size);
     ck_assert_int_eq(fclose(file), 0);
+}
+
+void test_show(const char *label, const char *text)
+{
+    for (const char *line = text; *line; line += *line == '\n') {
+        int length = (int)strcspn(line, "\n");
+
+        printf("  %s: %.*s\n", label, length, line);
+        line += length;
+    }
+    fflush(stdout);
 }
 
 struct outcome test_shell(const char *format, ...)

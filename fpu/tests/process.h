@@ -15,6 +15,9 @@ struct outcome {
 /* Runs a line of sh(1), in which $FPUVM is the command and $BUILD the build folder. */
 struct outcome test_shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Prints another program's output, indented so that its counts are not taken for this one's. */
+void test_show(const char *label, const char *text);
+
 /* A whole file, and a NUL after it. Lasts until the test ends. `size` may be NULL. */
 const char *test_read_file(const char *path, size_t *size);
 

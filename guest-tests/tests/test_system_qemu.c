@@ -1,5 +1,4 @@
 /* tools/in-qemu, and through it the ts gate on kvm_amd, which some hosts cannot test otherwise. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,7 +7,7 @@
 static void need_qemu(void)
 {
     if (machine_is_emulated())
-        test_skip("already inside QEMU");
+        test_skip("already inside an emulator");
     test_need_program("qemu-system-x86_64");
     if (!getenv("FPUVM_DEBIAN"))
         setenv("FPUVM_DEBIAN", test_built("debian"), 1);
@@ -50,14 +49,8 @@ START_TEST(the_ts_gate)
     struct outcome outcome = test_shell(
         "FPUVM_TEST_FEW=1 tools/in-qemu tools/run-tests $(cat $BUILD/guest-tests/in-qemu.list)");
 
-    /* Indented, so that these counts are not taken for this program's. */
-    for (const char *line = outcome.out; outcome.status && *line; line += *line == '\n') {
-        int length = (int)strcspn(line, "\n");
-
-        printf("  in QEMU: %.*s\n", length, line);
-        line += length;
-    }
-    fflush(stdout);
+    if (outcome.status)
+        test_show("in QEMU", outcome.out);
     assert_status(outcome, 0);
 }
 END_TEST

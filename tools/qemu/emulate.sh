@@ -55,6 +55,7 @@ make_initramfs() {
     {
         export -p
         echo "export FPUVM_EMULATED=1 FPUVM_EMULATOR=$emulator"
+        echo 'unset FPUVM_DEFER_KVM # there is KVM here, for tests that waited for it'
         printf 'cd %s && exec' "$(quote "$(pwd -P)")"
         for word; do
             printf ' %s' "$(quote "$word")"
