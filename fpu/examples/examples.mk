@@ -2,7 +2,7 @@
 # The example kernel. The example monitor has no rule: docs/embedding.md builds it as a user would.
 
 EXAMPLE_KERNEL := $(B)/examples/kernel
-EXAMPLE_KERNEL_SOURCES := $(addprefix fpu/examples/kernel/,boot.S kernel.c pc.c)
+EXAMPLE_KERNEL_SOURCES := $(addprefix fpu/examples/kernel/,boot.S kernel.c pc.c tasks.c)
 
 $(EXAMPLE_KERNEL): $(wildcard fpu/examples/kernel/*) $(B)/libvfpu-core.a
 	@mkdir -p $(@D)

@@ -46,7 +46,7 @@ static void assert_sums_follow(const char *output, const char *counts)
     assert_contains(output, expected);
 }
 
-static void check_kernel_output(const char *output)
+static void check_kernel_output(const char *output, unsigned processors)
 {
     assert_contains(output, "\nok\n");
     for (unsigned i = 0; vfpu_policy_name(i); i++) {
@@ -65,6 +65,14 @@ static void check_kernel_output(const char *output)
                           !memmem(counts, size, " 0 borrows", 10),
                       "%.*s", (int)size, counts);
     }
+    /* Each of these happened somewhere, on each processor. */
+    test_write_file(test_scratch("kernel"), output, strlen(output));
+    for (unsigned second = 0; second < processors; second++)
+        assert_status(test_shell("for what in forks execs %s; do grep %s second %s |"
+                                 "grep -q \" [1-9][0-9]* $what\" || exit; done",
+                                 processors > 1 ? "remote" : "", second ? "" : "-v",
+                                 test_scratch("kernel")),
+                      0);
 }
 
 static void need_qemu(void)
@@ -109,7 +117,8 @@ START_TEST(the_guide_works_from_the_tarball)
     check_kernel_output(test_shell("(cd %s && " AS_NEW_USER
                                    "sh -ec \"$(cd \"$OLDPWD\" && " BLOCK("sh", 2) ")\")",
                                    tree, home)
-                            .out);
+                            .out,
+                        2);
 }
 END_TEST
 
@@ -117,21 +126,22 @@ START_TEST(the_kernel_runs_on_each_kind_of_processor)
 {
     static const struct {
         const char *processor, *choice;
+        unsigned count;
     } kinds[] = {
-        {"qemu64", "fxsave, with the x87 pointer scrub\n"},
-        {"qemu64,vendor=GenuineIntel,+xsave,+xgetbv1,+avx", "xsave\n"},
-        {"max", "xsave"},
+        {"qemu64", "fxsave, with the x87 pointer scrub\n", 2},
+        {"qemu64,vendor=GenuineIntel,+xsave,+xgetbv1,+avx", "xsave\n", 1},
+        {"max", "xsave", 2},
     };
 
     need_qemu();
 
-    struct outcome run =
-        test_shell("timeout 60 qemu-system-x86_64 -accel tcg -cpu %s -display none "
-                   "-no-reboot -debugcon stdio -device isa-debug-exit,iobase=0xf4 "
-                   "-kernel $BUILD/examples/kernel",
-                   kinds[_i].processor);
+    struct outcome run = test_shell(
+        "timeout 60 qemu-system-x86_64 -accel tcg,thread=single -cpu %s -smp %u -display none "
+        "-no-reboot -debugcon stdio -device isa-debug-exit,iobase=0xf4 "
+        "-kernel $BUILD/examples/kernel",
+        kinds[_i].processor, kinds[_i].count);
 
-    check_kernel_output(run.out);
+    check_kernel_output(run.out, kinds[_i].count);
     assert_contains(run.out, kinds[_i].choice);
     assert_status(run, 1);
 }

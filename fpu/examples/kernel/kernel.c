@@ -1,40 +1,33 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A Multiboot kernel on libvfpu-core.a. Under each policy in turn, a timer preempts tasks that keep
- * values in the registers and check them, and borrows the FPU from whatever it interrupts.
- *
- * It is compiled with -mgeneral-regs-only, so the only FPU instructions are those written here.
+ * A Multiboot kernel on libvfpu-core.a, for one or two processors. Under each policy in turn, a
+ * timer preempts the tasks of tasks.c, and borrows the FPU from whatever it interrupts. Every call
+ * to the library is in this file, and is made with interrupts off, so that the caller stays on its
+ * processor.
  */
-#include <vfpu/borrow.h>
-#include <vfpu/native.h>
+#include "kernel.h"
 
-#include "pc.h"
-
+#define TASKS            (PROGRAMS + 1) /* room for a child */
 #define TICKS_PER_POLICY 200
-#define AREA_SIZE        16384
-#define STACK_SIZE       16384
-#define SPINS            2000
 
-struct task {
-    struct vfpu_context fpu;
-    _Alignas(64) uint8_t area[AREA_SIZE];
-    _Alignas(16) uint8_t stack[STACK_SIZE];
-    struct frame *frame;
-    volatile uint64_t rounds;
-};
+static struct processor {
+    struct vfpu_native native; /* first, so that a back end's `arg` is the processor */
+    struct vfpu_cpu fpu;
+    struct vfpu_borrow borrow; /* for its interrupts, which do not nest */
+    struct task *current;      /* NULL when idle */
+    struct frame *idle_frame;
+    bool holds_queue;
+    uint64_t ticks, borrows, refusals, forks, execs, injections;
+} processors[PROCESSORS_MAX];
 
-static void user(void), integer(void), borrower(void), operating_system(void);
-static void (*const programs[])(void) = {user, integer, user, borrower, operating_system};
+struct vfpu_native_config config;
 
-#define TASKS (sizeof(programs) / sizeof(programs[0]))
-
-static struct task tasks[TASKS], *current; /* NULL in kernel_main() */
-static struct frame *main_frame;
-static struct vfpu_native_config config;
-static struct vfpu_native native;
-static struct vfpu_cpu cpu;
-static volatile bool finished;
-static volatile uint64_t ticks, borrows, refusals, injections;
+static struct task tasks[TASKS];
+static _Alignas(64) uint8_t initial_area[AREA_SIZE];
+static unsigned processor_count;
+static bool queue_lock; /* guards the tasks' states and the next two */
+static uint32_t dice;
+static volatile bool running;
 
 static void check(int error)
 {
@@ -42,220 +35,315 @@ static void check(int error)
         stop(vfpu_strerror(error));
 }
 
-static void spin(void)
+static struct processor *here(void)
 {
-    for (volatile unsigned i = 0; i < SPINS; i++)
-        continue;
+    return &processors[pc_processor()];
 }
 
-static void put(uint64_t value)
+static void lock_queue(void)
 {
-    uint32_t mxcsr = VFPU_MXCSR_INITIAL | (uint32_t)(value & 3) << 13;
-
-    __asm__ volatile("movq %0, %%xmm0; ldmxcsr %1; fninit; fildq %2"
-                     :
-                     : "r"(value), "m"(mxcsr), "m"(value));
+    while (__atomic_exchange_n(&queue_lock, true, __ATOMIC_ACQUIRE))
+        pause();
 }
 
-static void expect(uint64_t value)
+static void unlock_queue(void)
 {
-    uint64_t sse, x87;
-    uint32_t mxcsr;
-
-    __asm__ volatile("movq %%xmm0, %0; stmxcsr %1; fistpq %2" : "=r"(sse), "=m"(mxcsr), "=m"(x87));
-    if (sse != value || x87 != value || mxcsr != (VFPU_MXCSR_INITIAL | (uint32_t)(value & 3) << 13))
-        stop("a task saw a value that is not its own");
+    __atomic_store_n(&queue_lock, false, __ATOMIC_RELEASE);
 }
 
-/* No other task has the same. */
-static uint64_t next_value(void)
-{
-    return (uint64_t)(current - tasks) << 48 | ++current->rounds;
-}
-
-static void user(void)
-{
-    for (;;) {
-        uint64_t value = next_value();
-
-        put(value);
-        spin();
-        expect(value);
-    }
-}
-
-/* PKRU needs no FPU, so no trap would bring it back. */
-static void integer(void)
-{
-    for (;;) {
-        uint32_t value = (uint32_t)next_value() << 2, pkru = value;
-
-        if (config.features & VFPU_FEATURE_PKRU)
-            __asm__ volatile("wrpkru" : : "a"(value), "c"(0), "d"(0));
-        spin();
-        if (config.features & VFPU_FEATURE_PKRU)
-            __asm__ volatile("rdpkru" : "=a"(pkru) : "c"(0) : "edx");
-        if (pkru != value)
-            stop("a task saw another's PKRU");
-    }
-}
-
-/* What the return from a system call would do. */
-static void leave_kernel(void)
+static struct vfpu_cpu *enter_kernel(void)
 {
     interrupts_off();
-    check(vfpu_cpu_enter(&cpu));
+    return &here()->fpu;
+}
+
+static void leave_kernel(void)
+{
+    check(vfpu_cpu_enter(&here()->fpu));
     interrupts_on();
 }
 
-/* As in a system call that copies memory with interrupts on. */
-static void borrower(void)
+static void make_runnable(struct task *task, program *start, uint64_t argument)
 {
-    _Alignas(64) uint8_t area[VFPU_BORROW_AREA_SIZE];
-    struct vfpu_borrow borrow;
+    uint8_t *top = task->stack + STACK_SIZE;
 
-    for (;;) {
-        uint64_t own = next_value(), lent = next_value();
-
-        put(own);
-        check(vfpu_borrow_begin(&cpu, &borrow, area));
-        put(lent);
-        spin();
-        expect(lent);
-        check(vfpu_borrow_end(&cpu, &borrow));
-        leave_kernel();
-        expect(own);
-    }
+    task->frame = (struct frame *)top - 1;
+    task->frame->rdi = (uintptr_t)task;
+    task->frame->rsi = argument;
+    task->frame->rip = (uintptr_t)start;
+    task->frame->cs = KERNEL_CS;
+    task->frame->rflags = RFLAGS_IF;
+    task->frame->rsp = (uintptr_t)(top - 8);
+    task->frame->ss = 0;
+    task->rounds = 0;
+    lock_queue();
+    task->state = RUNNABLE;
+    unlock_queue();
 }
 
-/* A hypervisor's guest. It hides its AVX state behind its own XCR0, and sets its own CR0.TS. */
-static void operating_system(void)
+bool sys_fork(struct task *self, program *start, uint64_t argument)
 {
-    for (bool avx = config.features & VFPU_FEATURE_AVX;;) {
-        uint64_t value = next_value(), upper = value, injected = injections;
+    struct vfpu_cpu *cpu = enter_kernel();
+    struct task *child = NULL;
 
-        if (avx) {
-            __asm__ volatile("vmovq %0, %%xmm1; vinsertf128 $1, %%xmm1, %%ymm1, %%ymm1"
-                             :
-                             : "r"(value));
-            check(vfpu_context_set_xcr0(&cpu, &current->fpu, VFPU_FEATURES_LEGACY));
-        }
-        put(value);
-        check(vfpu_context_set_ts(&cpu, &current->fpu, true));
-        leave_kernel();
-        spin();
-        expect(value);
-        if (avx) {
-            check(vfpu_context_set_xcr0(&cpu, &current->fpu,
-                                        VFPU_FEATURES_LEGACY | VFPU_FEATURE_AVX));
-            leave_kernel();
-            __asm__ volatile("vextractf128 $1, %%ymm1, %%xmm1; vmovq %%xmm1, %0" : "=r"(upper));
-        }
-        if (upper != value || injections != injected + 1)
-            stop("a guest lost its hidden state or its own trap");
+    lock_queue();
+    for (size_t i = 0; !child && i < TASKS; i++)
+        if (tasks[i].state == FREE)
+            (child = &tasks[i])->state = NEW;
+    unlock_queue();
+    if (child) {
+        /* This can wait for another processor, so it is outside the lock. */
+        vfpu_context_init(&child->fpu, child->area, 0);
+        check(vfpu_context_clone(cpu, &child->fpu, &self->fpu,
+                                 vfpu_native_area_size(&here()->native)));
+        make_runnable(child, start, argument);
+        here()->forks++;
     }
+    leave_kernel();
+    return child;
+}
+
+void sys_exec(struct task *self)
+{
+    struct vfpu_cpu *cpu = enter_kernel();
+
+    check(vfpu_context_reset(cpu, &self->fpu, initial_area, vfpu_native_area_size(&here()->native),
+                             0));
+    here()->execs++;
+    leave_kernel();
+}
+
+void sys_exit(struct task *self)
+{
+    check(vfpu_context_end(enter_kernel(), &self->fpu));
+    lock_queue();
+    self->state = EXITING;
+    unlock_queue();
+    for (;;)
+        wait_for_interrupt();
+}
+
+void sys_borrow(struct task *self)
+{
+    check(vfpu_borrow_begin(enter_kernel(), &self->borrow, self->borrow_area));
+    interrupts_on();
+}
+
+void sys_give_back(struct task *self)
+{
+    check(vfpu_borrow_end(enter_kernel(), &self->borrow));
+    leave_kernel();
+}
+
+void sys_set_ts(struct task *self)
+{
+    check(vfpu_context_set_ts(enter_kernel(), &self->fpu, true));
+    leave_kernel();
+}
+
+void sys_set_xcr0(struct task *self, uint64_t xcr0)
+{
+    check(vfpu_context_set_xcr0(enter_kernel(), &self->fpu, xcr0));
+    leave_kernel();
 }
 
 struct frame *on_nm(struct frame *frame)
 {
-    int result = vfpu_cpu_trap(&cpu);
+    struct processor *self = here();
+    int result = vfpu_cpu_trap(&self->fpu);
 
     /* A hypervisor would inject this one. The guest's handler would then run CLTS. */
     if (result == VFPU_TRAP_INJECT) {
-        injections++;
-        check(vfpu_context_set_ts(&cpu, &current->fpu, false));
-        result = vfpu_cpu_enter(&cpu);
+        self->current->injections++, self->injections++;
+        result = vfpu_context_set_ts(&self->fpu, &self->current->fpu, false);
     }
     check(result);
     return frame;
 }
 
-/* Stands for a copy or a checksum. If the borrow is refused, a real one would use integers. */
-static void use_fpu_in_interrupt(bool light)
+static void kick(void *arg)
 {
-    struct vfpu_borrow borrow;
+    pc_interrupt((unsigned)((struct processor *)arg - processors), VECTOR_KICK);
+}
 
-    if (light ? vfpu_borrow_light(&cpu, &borrow, 1 << 0) : vfpu_borrow_begin(&cpu, &borrow, NULL)) {
-        refusals++;
+static void relax(void *arg)
+{
+    (void)arg;
+    pause();
+}
+
+struct frame *on_kick(struct frame *frame)
+{
+    pc_acknowledge(VECTOR_KICK);
+    check(vfpu_cpu_poll(&here()->fpu));
+    return frame;
+}
+
+/* Stands for a copy or a checksum. If the borrow is refused, a real one would use integers. */
+static void use_fpu_in_interrupt(struct processor *self, bool light)
+{
+    if (light ? vfpu_borrow_light(&self->fpu, &self->borrow, 1 << 0)
+              : vfpu_borrow_begin(&self->fpu, &self->borrow, NULL)) {
+        self->refusals++;
         return;
     }
-    if (light)
-        __asm__ volatile("pcmpeqd %xmm0, %xmm0");
-    else
-        put(~ticks);
-    check(vfpu_borrow_end(&cpu, &borrow));
-    borrows++;
+    __asm__ volatile("pcmpeqd %xmm0, %xmm0");
+    if (!light)
+        __asm__ volatile("fldpi; pcmpeqd %xmm1, %xmm1");
+    check(vfpu_borrow_end(&self->fpu, &self->borrow));
+    self->borrows++;
 }
 
-static struct task *next_task(void)
+static bool has_run_enough(void)
 {
-    finished = ticks >= TICKS_PER_POLICY;
-    for (unsigned i = 0; i < TASKS; i++)
-        finished &= tasks[i].rounds > 2;
-    return finished ? NULL : &tasks[current ? (size_t)(current - tasks + 1) % TASKS : 0];
+    uint64_t execs = 0;
+
+    for (size_t i = 0; i < PROGRAMS; i++)
+        if (tasks[i].rounds < 3)
+            return false;
+    for (unsigned i = 0; i < processor_count; i++) {
+        if (processors[i].ticks < TICKS_PER_POLICY)
+            return false;
+        execs += processors[i].execs;
+    }
+    return execs >= 3;
 }
 
+/* At random, so that tasks often move while their state is live. */
+static struct task *pick(void)
+{
+    running = running && !has_run_enough();
+    dice = dice * 1664525 + 1013904223;
+    for (size_t i = 0; running && i < TASKS; i++)
+        if (tasks[((dice >> 16) + i) % TASKS].state == RUNNABLE)
+            return &tasks[((dice >> 16) + i) % TASKS];
+    return NULL;
+}
+
+/* The queue's lock is held from here until after_interrupt(), on the next task's stack. */
 struct frame *on_timer(struct frame *frame)
 {
-    pc_acknowledge_timer();
-    if (finished)
-        return frame;
-    if (++ticks % 7 < 2)
-        use_fpu_in_interrupt(ticks % 7);
+    struct processor *self = here();
+    struct task *last = self->current;
 
-    /* VFPU_EBUSY says that this interrupted a call to the library: let that go on. */
-    struct task *next = next_task();
-    int error = vfpu_cpu_exit(&cpu);
-
-    if (error == VFPU_EBUSY ||
-        (error = vfpu_cpu_switch(&cpu, next ? &next->fpu : NULL)) == VFPU_EBUSY) {
-        finished = false;
+    pc_acknowledge(VECTOR_TIMER);
+    if (!running && !last)
         return frame;
-    }
-    check(error);
-    *(current ? &current->frame : &main_frame) = frame;
-    current = next;
-    return next ? next->frame : main_frame;
+    if (++self->ticks % 7 < 2)
+        use_fpu_in_interrupt(self, self->ticks % 7);
+    check(vfpu_cpu_exit(&self->fpu));
+
+    lock_queue();
+    self->holds_queue = true;
+    /* The first half of the switch never waits. After it, `last` may run elsewhere. */
+    check(vfpu_cpu_switch(&self->fpu, NULL));
+    if ((self->current = pick()))
+        self->current->state = RUNNING;
+    *(last ? &last->frame : &self->idle_frame) = frame;
+    if (last)
+        last->state = last->state == EXITING ? FREE : RUNNABLE;
+    return self->current ? self->current->frame : self->idle_frame;
 }
 
-static void create(struct task *task, void (*program)(void))
+void after_interrupt(void)
 {
-    check(vfpu_native_area_init(&native, task->area, sizeof(task->area)));
-    vfpu_context_init(&task->fpu, task->area, 0);
-    task->rounds = 0;
-    task->frame = (struct frame *)task->stack;
-    task->frame->rip = (uintptr_t)program;
-    task->frame->cs = KERNEL_CS;
-    task->frame->rflags = RFLAGS_IF;
-    task->frame->rsp = (uintptr_t)(task->stack + STACK_SIZE - 8);
+    struct processor *self = here();
+
+    if (self->holds_queue) {
+        self->holds_queue = false;
+        unlock_queue();
+    }
+    /* The second half, which can wait. If there was no switch, this is vfpu_cpu_enter(). */
+    if (self->current && self->current->state != EXITING)
+        check(vfpu_cpu_switch(&self->fpu, &self->current->fpu));
 }
 
-static void run_policy(const char *name)
+/* Until every processor is here. Interrupts are on meanwhile, for the sake of kicks. */
+static void meet(void)
+{
+    static unsigned arrivals;
+    unsigned round = __atomic_fetch_add(&arrivals, 1, __ATOMIC_ACQ_REL) / processor_count;
+
+    interrupts_on();
+    while (__atomic_load_n(&arrivals, __ATOMIC_ACQUIRE) / processor_count == round)
+        pause();
+    interrupts_off();
+}
+
+static void set_up_processor(struct processor *self, const char *policy_name)
 {
     struct vfpu_policy policy;
     struct vfpu_backend backend;
+
+    check(vfpu_policy_parse(&policy, policy_name, NULL));
+    check(vfpu_native_init(&self->native, &config, &backend));
+    backend.kick = kick;
+    backend.relax = relax;
+    check(vfpu_cpu_init(&self->fpu, &policy, &backend, &self->native));
+    self->ticks = self->borrows = self->refusals = 0;
+    self->forks = self->execs = self->injections = 0;
+}
+
+static void create_tasks(const struct vfpu_native *native)
+{
+    check(vfpu_native_area_init(native, initial_area, AREA_SIZE));
+    for (size_t i = 0; i < PROGRAMS; i++) {
+        check(vfpu_native_area_init(native, tasks[i].area, AREA_SIZE));
+        vfpu_context_init(&tasks[i].fpu, tasks[i].area, 0);
+        make_runnable(&tasks[i], programs[i], 0);
+    }
+}
+
+static void end_tasks(void)
+{
+    for (size_t i = 0; i < TASKS; i++) {
+        if (tasks[i].state != FREE)
+            check(vfpu_context_end(NULL, &tasks[i].fpu));
+        if (*(uint64_t *)tasks[i].stack)
+            stop("a stack overflowed");
+        tasks[i].state = FREE;
+    }
+}
+
+static void report(const char *policy_name, const struct processor *processor)
+{
     struct vfpu_stats stats;
 
-    check(vfpu_policy_parse(&policy, name, NULL));
-    check(vfpu_native_init(&native, &config, &backend));
-    check(vfpu_cpu_init(&cpu, &policy, &backend, &native));
-    for (unsigned i = 0; i < TASKS; i++)
-        create(&tasks[i], programs[i]);
-    ticks = borrows = refusals = injections = 0;
-    for (finished = false; !finished;)
-        __asm__ volatile("sti; hlt; cli" : : : "memory");
-    for (unsigned i = 0; i < TASKS; i++)
-        check(vfpu_context_end(&cpu, &tasks[i].fpu));
-    check(vfpu_cpu_flush(&cpu));
-
-    vfpu_cpu_stats(&cpu, &stats);
-    print(name);
+    vfpu_cpu_stats(&processor->fpu, &stats);
+    print(processor == processors ? policy_name : "  on the second");
     print(": ");
     print_count(stats.slices, " slices, ");
     print_count(stats.traps, " traps, ");
-    print_count(injections, " injected, ");
-    print_count(borrows, " borrows in the timer, ");
-    print_count(refusals, " refused\n");
+    print_count(processor->injections, " injected, ");
+    print_count(stats.remote_flushes, " remote flushes, ");
+    print_count(processor->forks, " forks, ");
+    print_count(processor->execs, " execs, ");
+    print_count(processor->borrows, " borrows in the timer, ");
+    print_count(processor->refusals, " refused\n");
+}
+
+static void run_policy(struct processor *self, const char *name)
+{
+    bool first = self == processors;
+
+    set_up_processor(self, name);
+    meet();
+    if (first) {
+        create_tasks(&self->native);
+        running = true;
+        while (running)
+            wait_for_interrupt();
+    }
+    meet(); /* the second processor has been idling in this one */
+    meet();
+    check(vfpu_cpu_flush(&self->fpu));
+    meet();
+    if (first) {
+        end_tasks();
+        for (unsigned i = 0; i < processor_count; i++)
+            report(name, &processors[i]);
+    }
+    meet();
 }
 
 void kernel_main(void)
@@ -263,10 +351,15 @@ void kernel_main(void)
     static const char *const methods[] = {"fxsave", "xsave", "xsaveopt", "xsavec", "xsaves"};
 
     pc_init();
-    vfpu_native_probe(&config);
-    print(methods[config.method]);
-    print(config.flags & VFPU_NATIVE_SCRUB ? ", with the x87 pointer scrub\n" : "\n");
+    if (here() == processors) {
+        vfpu_native_probe(&config);
+        print(methods[config.method]);
+        print(config.flags & VFPU_NATIVE_SCRUB ? ", with the x87 pointer scrub\n" : "\n");
+    }
+    processor_count = pc_start();
     for (unsigned i = 0; vfpu_policy_name(i); i++)
-        run_policy(vfpu_policy_name(i));
+        run_policy(here(), vfpu_policy_name(i));
+    while (here() != processors)
+        wait_for_interrupt();
     stop(NULL);
 }

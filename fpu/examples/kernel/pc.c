@@ -13,8 +13,24 @@
 #define CR4_OSXSAVE   (1U << 18)
 #define CR4_PKE       (1U << 22)
 
-void nm_entry(void);
-void timer_entry(void);
+#define APIC(offset)     (*(volatile uint32_t *)(0xfee00000UL + (offset)))
+#define APIC_ID          APIC(0x20)
+#define APIC_EOI         APIC(0xb0)
+#define APIC_SPURIOUS    APIC(0xf0)
+#define APIC_COMMAND     APIC(0x300)
+#define APIC_DESTINATION APIC(0x310)
+#define APIC_ENABLED     0x100
+#define COMMAND_INIT     0x4500
+#define COMMAND_START    0x4600
+#define VECTOR_SPURIOUS  63
+#define TRAMPOLINE_PAGE  8
+#define START_TICKS      400 /* how long the second processor has to appear */
+
+void nm_entry(void), timer_entry(void), kick_entry(void), spurious_entry(void);
+extern const uint8_t trampoline[], trampoline_end[];
+
+static volatile unsigned ticks;
+static unsigned processors; /* 0 until one of them has decided it */
 
 static void out(uint16_t port, uint8_t value)
 {
@@ -75,25 +91,63 @@ static void enable_features(void)
         set_cr4(CR4_PKE);
 }
 
+static void (*entry_for(unsigned vector))(void)
+{
+    if (vector == VECTOR_NM)
+        return nm_entry;
+    if (vector == VECTOR_TIMER)
+        return timer_entry;
+    if (vector == VECTOR_KICK)
+        return kick_entry;
+    return vector > VECTOR_TIMER ? spurious_entry : unexpected;
+}
+
 void pc_init(void)
 {
-    static uint64_t idt[VECTOR_TIMER + 8][2];
+    static uint64_t idt[VECTOR_SPURIOUS + 1][2];
     const struct __attribute__((packed)) {
         uint16_t limit;
         void *base;
     } pointer = {sizeof(idt) - 1, idt};
 
     enable_features();
-    for (unsigned vector = 0; vector < sizeof(idt) / sizeof(idt[0]); vector++) {
-        uint64_t entry = (uintptr_t)(vector == VECTOR_NM      ? nm_entry
-                                     : vector >= VECTOR_TIMER ? timer_entry
-                                                              : unexpected);
+    for (unsigned vector = 0; vector <= VECTOR_SPURIOUS; vector++) {
+        uint64_t entry = (uintptr_t)entry_for(vector);
 
         idt[vector][0] =
             (entry & 0xffff) | KERNEL_CS << 16 | UINT64_C(0x8e) << 40 | entry >> 16 << 48;
     }
     __asm__ volatile("lidt %0" : : "m"(pointer) : "memory");
+    APIC_SPURIOUS = APIC_ENABLED | VECTOR_SPURIOUS;
+}
 
+unsigned pc_processor(void)
+{
+    return APIC_ID >> 24;
+}
+
+void pc_interrupt(unsigned processor, unsigned vector)
+{
+    __asm__ volatile("" : : : "memory"); /* what was written before must be seen there */
+    APIC_DESTINATION = processor << 24;
+    APIC_COMMAND = vector;
+}
+
+/* The timer interrupts the first processor, which passes each tick on. */
+void pc_acknowledge(unsigned vector)
+{
+    if (vector != VECTOR_TIMER || pc_processor() != 0) {
+        APIC_EOI = 0;
+        return;
+    }
+    out(PORT_PIC, 0x20);
+    ticks++;
+    if (__atomic_load_n(&processors, __ATOMIC_RELAXED) > 1)
+        pc_interrupt(1, VECTOR_TIMER);
+}
+
+static void start_timer(void)
+{
     out(PORT_PIC, 0x11); /* set up: the first vector, the second controller's line, 8086 mode */
     out(PORT_PIC_DATA, VECTOR_TIMER);
     out(PORT_PIC_DATA, 4);
@@ -104,7 +158,31 @@ void pc_init(void)
     out(PORT_PIT, PIT_DIVISOR >> 8);
 }
 
-void pc_acknowledge_timer(void)
+static void start_second_processor(void)
 {
-    out(PORT_PIC, 0x20);
+    volatile uint8_t *page = (uint8_t *)((uintptr_t)TRAMPOLINE_PAGE << 12);
+
+    for (uintptr_t i = 0; i < (uintptr_t)trampoline_end - (uintptr_t)trampoline; i++)
+        page[i] = trampoline[i];
+    pc_interrupt(1, COMMAND_INIT);
+    while (ticks < 20)
+        wait_for_interrupt();
+    pc_interrupt(1, COMMAND_START | TRAMPOLINE_PAGE);
+    while (ticks < START_TICKS && !__atomic_load_n(&processors, __ATOMIC_RELAXED))
+        wait_for_interrupt();
+}
+
+unsigned pc_start(void)
+{
+    unsigned self = pc_processor(), undecided = 0;
+
+    if (self == 0) {
+        start_timer();
+        start_second_processor();
+    }
+    __atomic_compare_exchange_n(&processors, &undecided, self + 1, 0, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
+    while (self >= processors) /* it came too late */
+        __asm__ volatile("hlt");
+    return processors;
 }

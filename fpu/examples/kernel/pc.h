@@ -5,24 +5,38 @@
 
 #include <stdint.h>
 
-#define KERNEL_CS    8
-#define RFLAGS_IF    0x202
-#define VECTOR_NM    7
-#define VECTOR_TIMER 32
+#define KERNEL_CS      8
+#define RFLAGS_IF      0x202
+#define VECTOR_NM      7
+#define VECTOR_TIMER   32
+#define VECTOR_KICK    48
+#define PROCESSORS_MAX 2
 
 /* What an interrupt leaves on the stack: see boot.S. */
 struct frame {
-    uint64_t general[15], rip, cs, rflags, rsp, ss;
+    uint64_t r15_to_r8[8], rbp, rdi, rsi, rdx, rcx, rbx, rax, rip, cs, rflags, rsp, ss;
 };
 
-/* The kernel supplies these. A handler returns the frame to go on with. */
+/*
+ * The kernel supplies these. Each processor calls kernel_main(). A handler returns the frame to go
+ * on with, and after_interrupt() then runs on that frame's stack.
+ */
 _Noreturn void kernel_main(void);
 struct frame *on_nm(struct frame *frame);
 struct frame *on_timer(struct frame *frame);
+struct frame *on_kick(struct frame *frame);
+void after_interrupt(void);
 
-/* Enables XSAVE and protection keys where they exist, and starts the timer. Interrupts stay off. */
+/* Enables XSAVE and protection keys on this processor, where they exist. Interrupts stay off. */
 void pc_init(void);
-void pc_acknowledge_timer(void);
+
+/* Starts the timer and, if there is one, the second processor. Returns how many there are. */
+unsigned pc_start(void);
+
+/* The number of this processor, from 0. */
+unsigned pc_processor(void);
+void pc_interrupt(unsigned processor, unsigned vector);
+void pc_acknowledge(unsigned vector);
 
 /* To QEMU's debug console. */
 void print(const char *text);
@@ -39,6 +53,16 @@ static inline void interrupts_off(void)
 static inline void interrupts_on(void)
 {
     __asm__ volatile("sti" : : : "memory");
+}
+
+static inline void wait_for_interrupt(void)
+{
+    __asm__ volatile("sti; hlt; cli" : : : "memory");
+}
+
+static inline void pause(void)
+{
+    __asm__ volatile("pause" : : : "memory");
 }
 
 #endif
