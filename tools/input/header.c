@@ -25,7 +25,7 @@ struct header header_of_fields(const struct csv *csv, const struct columns *colu
         for (size_t i = 0; i < csv->field_count; i++) {
             if (!names_column(csv->fields[i], columns->names[column]))
                 continue;
-            if (header.position[column] != ABSENT)
+            if (header.position[column] != ABSENT && column < columns->strict)
                 header.repeated = columns->names[column];
             header.position[column] = i;
         }
@@ -90,7 +90,7 @@ bool header_fits_row(const struct header *header, const struct csv *csv)
                              "there are %zu fields, and the header has %zu; put quotes round a "
                              "value that holds the separator",
                              csv->field_count, header->width);
-    for (size_t column = 0; column < columns->count; column++)
+    for (size_t column = 0; column < columns->strict; column++)
         if (header->position[column] != ABSENT && header->position[column] >= csv->field_count)
             return csv_error(csv, "%s is missing: the row has %zu of the header's %zu fields",
                              columns->names[column], csv->field_count, header->width);
@@ -99,5 +99,6 @@ bool header_fits_row(const struct header *header, const struct csv *csv)
 
 const char *header_field(const struct header *header, const struct csv *csv, size_t column)
 {
-    return header->position[column] == ABSENT ? "" : csv->fields[header->position[column]];
+    return header->position[column] >= csv->field_count ? ""
+                                                        : csv->fields[header->position[column]];
 }

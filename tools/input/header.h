@@ -8,10 +8,13 @@
 #define HEADER_SEPARATORS  ",;\t| "
 #define ABSENT             SIZE_MAX
 
-/* What a format calls its columns. The first `needed` must be there. */
+/*
+ * What a format calls its columns. The first `needed` must be in the header. Those from `strict` on
+ * are mere remarks: a row may end before them, and the header may repeat them.
+ */
 struct columns {
     const char *const *names;
-    size_t count, needed;
+    size_t count, needed, strict;
 };
 
 struct header {

@@ -29,7 +29,7 @@ enum column {
 };
 
 static const char *const column_names[] = {"subleaf", "eax", "ebx", "ecx", "edx", "cpu", "leaf"};
-static const struct columns columns = {column_names, COLUMN_COUNT, NUMBERS};
+static const struct columns columns = {column_names, COLUMN_COUNT, NUMBERS, COLUMN_COUNT};
 
 enum row_kind {
     ROW_BAD,

@@ -1,5 +1,6 @@
 /* From CSV to a trace: finds the header, and gives each row its meaning. */
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -10,7 +11,7 @@
 
 #define HEADER_LINES_MAX 1000
 #define WARNINGS_MAX     32
-#define NS_DIGITS_MAX    18
+#define NS_MAX           UINT64_C(1000000000000000)
 #define NAME_LENGTH_MAX  255
 #define HEADER           "vcpu,context,used_fpu"
 
@@ -27,15 +28,13 @@ enum column {
     /* `run` writes these for people. */
     COLUMN_GUEST,
     COLUMN_PID,
-    COLUMN_ASSUMED,
     COLUMN_COUNT,
 };
 
-static const char *const column_names[] = {"vcpu",   "context", "used_fpu", "exits",
-                                           "domain", "pinned",  "ns",       "warning",
-                                           "guest",  "pid",     "assumed"};
+static const char *const column_names[] = {"vcpu",   "context", "used_fpu", "exits", "domain",
+                                           "pinned", "ns",      "warning",  "guest", "pid"};
 
-static const struct columns columns = {column_names, COLUMN_COUNT, COLUMNS_NEEDED};
+static const struct columns columns = {column_names, COLUMN_COUNT, COLUMNS_NEEDED, COLUMN_NS};
 
 struct reader {
     struct csv *csv;
@@ -150,21 +149,26 @@ static bool read_flag(const struct reader *reader, enum column column, bool *fla
     return csv_error(reader->csv, "%s is '%.40s'; it must be 0 or 1", column_names[column], text);
 }
 
-static bool read_exits(const struct reader *reader, uint32_t *exits)
+static bool parse_whole(const char *text, uint64_t most, uint64_t *count)
 {
     const long group = 3; /* 1,000 and 1.000 are one in some countries, a thousand in others */
-    const char *text = field_of(reader, COLUMN_EXITS), *at = text;
-    uint64_t count = 0;
+    const char *at = text;
 
-    *exits = 1;
-    if (reader->header.position[COLUMN_EXITS] == ABSENT)
-        return true;
-    while (isdigit((unsigned char)*at) && count <= TRACE_EXITS_MAX)
-        count = count * 10 + (uint64_t)(*at++ - '0');
+    for (*count = 0; isdigit((unsigned char)*at) && *count <= most; at++)
+        *count = *count * 10 + (uint64_t)(*at - '0');
 
     long decimals = zero_decimals(at);
 
-    if (at == text || count > TRACE_EXITS_MAX || decimals < 0 || (decimals == group && count))
+    return at != text && *count <= most && decimals >= 0 && (decimals != group || !*count);
+}
+
+static bool read_exits(const struct reader *reader, uint32_t *exits)
+{
+    const char *text = field_of(reader, COLUMN_EXITS);
+    uint64_t count = 1;
+
+    if (reader->header.position[COLUMN_EXITS] != ABSENT &&
+        !parse_whole(text, TRACE_EXITS_MAX, &count))
         return csv_error(reader->csv,
                          "exits is '%.40s'; it must be a whole number from 0 to %u, with no "
                          "separators between its digits",
@@ -234,17 +238,21 @@ static bool read_name(struct reader *reader, enum column column, struct names *n
 }
 
 /* What does not change the counts: the slice's length, and reasons to doubt them. */
-static bool read_remarks(struct reader *reader, bool pinned)
+static void read_remarks(struct reader *reader, bool pinned)
 {
     struct trace *trace = reader->trace;
     const char *ns = field_of(reader, COLUMN_NS), *warning = field_of(reader, COLUMN_WARNING);
+    uint64_t length = 0;
 
-    if (!is_number(ns) || strlen(ns) > NS_DIGITS_MAX)
-        return csv_error(
-            reader->csv,
-            "ns is '%.40s'; it must be a whole number, with no separators between its digits", ns);
-    reader->untimed |= !*ns;
-    trace->ns = reader->untimed ? 0 : trace->ns + strtod(ns, NULL);
+    if (!reader->untimed && !parse_whole(ns, NS_MAX, &length)) {
+        reader->untimed = true;
+        if (reader->header.position[COLUMN_NS] != ABSENT)
+            warnings_add(&trace->warnings, 0,
+                         "the column 'ns' was ignored: '%.40s' in line %" PRIu64
+                         " is not a plain whole number.",
+                         ns, reader->csv->line);
+    }
+    trace->ns = reader->untimed ? 0 : trace->ns + (double)length;
     if (*warning && may_warn(reader, FLAW_RECORDED))
         warnings_add(&trace->warnings, FLAW_RECORDED, "when it was recorded, %s", warning);
     if (pinned && !reader->pin_noted)
@@ -252,21 +260,21 @@ static bool read_remarks(struct reader *reader, bool pinned)
                      "context '%.40s' is pinned, so every policy restores it eagerly.",
                      field_of(reader, COLUMN_CONTEXT));
     reader->pin_noted |= pinned;
-    return true;
 }
 
 static bool read_row(struct reader *reader)
 {
     struct trace *trace = reader->trace;
-    uint32_t vcpu = 0, context = 0, domain = 0, exits;
+    uint32_t vcpu = 0, context = 0, domain = 0, exits = 0;
     bool used, pinned;
 
     if (!header_fits_row(&reader->header, reader->csv) ||
         !read_name(reader, COLUMN_VCPU, &reader->vcpus, TRACE_VCPUS_MAX, &vcpu) ||
         !read_name(reader, COLUMN_CONTEXT, &trace->context_names, TRACE_CONTEXTS_MAX, &context) ||
         !read_flag(reader, COLUMN_USED, &used) || !read_flag(reader, COLUMN_PINNED, &pinned) ||
-        !read_exits(reader, &exits) || !read_remarks(reader, pinned))
+        !read_exits(reader, &exits))
         return false;
+    read_remarks(reader, pinned);
     if (reader->header.position[COLUMN_DOMAIN] != ABSENT &&
         !read_name(reader, COLUMN_DOMAIN, &reader->domains, TRACE_CONTEXTS_MAX, &domain))
         return false;

@@ -134,6 +134,8 @@ static const struct {
     {"", "", "", "Use lazy, if you switch often enough"},
     {",ns", ",10000", "", "which is 1.35% of the run"},
     {",ns", ",1000000", "", "a saving of under 1% of the run does not matter"},
+    {",ns,warning", ",10000.0", "", "which is 1.35% of the run"},
+    {",ns", ",1.5", "the column 'ns' was ignored", "Use lazy, if"},
     {",note", ",x", "the column 'note' was ignored.", "Use lazy"},
     {",Exit count", ",5", "if it is 'exits', name it so",
      "No advice, because a column was ignored"},
