@@ -58,7 +58,7 @@ const uint8_t *binary_read(struct binary *binary, uint64_t offset, uint64_t size
     return binary->bytes + offset;
 }
 
-static const struct binary_segment *segment_at(const struct binary *binary, uint64_t address)
+const struct binary_segment *binary_segment_at(const struct binary *binary, uint64_t address)
 {
     for (size_t i = 0; i < binary->segment_count; i++)
         if (address - binary->segments[i].address < binary->segments[i].size)
@@ -68,14 +68,14 @@ static const struct binary_segment *segment_at(const struct binary *binary, uint
 
 const struct binary_segment *binary_code_at(const struct binary *binary, uint64_t address)
 {
-    const struct binary_segment *segment = segment_at(binary, address);
+    const struct binary_segment *segment = binary_segment_at(binary, address);
 
     return segment && segment->executable ? segment : NULL;
 }
 
 const uint8_t *binary_at(struct binary *binary, uint64_t address, uint64_t size)
 {
-    const struct binary_segment *segment = segment_at(binary, address);
+    const struct binary_segment *segment = binary_segment_at(binary, address);
 
     if (!segment || size > segment->size - (address - segment->address))
         return NULL;
@@ -115,6 +115,22 @@ static const void *read_headers(struct binary *binary, uint64_t offset, uint64_t
     return offset % sizeof(uint64_t) ? NULL : binary_read(binary, offset, size);
 }
 
+/* The compiler's own are among the first: only those with a priority come before them. */
+static void add_hooks(struct binary *binary, const Elf64_Shdr *section)
+{
+    uint64_t count = section->sh_size / sizeof(*binary->hooks);
+
+    if (count > BINARY_HOOKS_MAX / 2)
+        count = BINARY_HOOKS_MAX / 2;
+
+    const uint8_t *rows = binary_at(binary, section->sh_addr, count * sizeof(*binary->hooks));
+
+    if (rows && binary->hook_count + count <= BINARY_HOOKS_MAX) {
+        memcpy(binary->hooks + binary->hook_count, rows, count * sizeof(*binary->hooks));
+        binary->hook_count += count;
+    }
+}
+
 static bool parse(struct binary *binary)
 {
     const Elf64_Ehdr *header = read_headers(binary, 0, sizeof(*header));
@@ -139,6 +155,10 @@ static bool parse(struct binary *binary)
         binary->sections =
             read_headers(binary, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr));
     binary->section_count = binary->sections ? header->e_shnum : 0;
+    for (size_t i = 0; i < binary->section_count; i++)
+        if (binary->sections[i].sh_type == SHT_INIT_ARRAY ||
+            binary->sections[i].sh_type == SHT_FINI_ARRAY)
+            add_hooks(binary, &binary->sections[i]);
     return true;
 }
 

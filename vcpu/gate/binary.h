@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #define BINARY_SEGMENTS_MAX 16
+#define BINARY_HOOKS_MAX    16
 
 struct binary {
     int fd;
@@ -27,6 +28,8 @@ struct binary {
     uint64_t unwind_index; /* the address of .eh_frame_hdr, or 0 */
     const Elf64_Shdr *sections;
     size_t section_count;
+    uint64_t hooks[BINARY_HOOKS_MAX]; /* the first functions of .init_array and .fini_array */
+    size_t hook_count;
 };
 
 /* Borrows `fd`. False if memory ran out. Release with binary_close() in any case. */
@@ -38,7 +41,8 @@ void binary_close(struct binary *binary);
 const uint8_t *binary_read(struct binary *binary, uint64_t offset, uint64_t size);
 const uint8_t *binary_at(struct binary *binary, uint64_t address, uint64_t size);
 
-/* The executable segment that holds the address, or NULL. */
+/* The segment, and the executable segment, that holds the address; or NULL. */
+const struct binary_segment *binary_segment_at(const struct binary *binary, uint64_t address);
 const struct binary_segment *binary_code_at(const struct binary *binary, uint64_t address);
 
 /* Whether the section's name starts so. */

@@ -7,7 +7,7 @@
 #include "vcpu/gate/walk.h"
 
 #define STRETCH_MAX (4 << 20) /* a longer one is not walked */
-#define PADDING_MAX 256 /* a gap up to this long is tried as padding before symbols are read */
+#define SMALL_GAP   512       /* room for padding, or for the functions of the start-up files */
 
 struct evidence {
     int fd;
@@ -60,14 +60,15 @@ static uint64_t min(uint64_t a, uint64_t b)
 }
 
 /* Whether an FPU instruction could start at a byte in that range of the file, and be no site. */
-static bool may_hide_fpu(struct evidence *evidence, uint64_t start, uint64_t end)
+static bool may_hide_fpu(struct evidence *evidence, const uint8_t *findings, uint64_t start,
+                         uint64_t count)
 {
     struct binary *binary = &evidence->binary;
 
-    for (uint64_t at = start; at < end; at++) {
-        if (evidence->findings[at] == FOUND_DOUBT)
+    for (uint64_t at = start; at < start + count; at++) {
+        if (findings[at - start] == FOUND_DOUBT)
             return true;
-        if (evidence->findings[at] > FOUND_NOTHING)
+        if (findings[at - start] > FOUND_NOTHING)
             continue;
 
         uint64_t size = min(ZYDIS_MAX_INSTRUCTION_LENGTH, binary->size - at), skip;
@@ -87,13 +88,20 @@ static bool may_hide_fpu(struct evidence *evidence, uint64_t start, uint64_t end
     return false;
 }
 
-static bool is_padding(struct evidence *evidence, const struct stretch *stretch)
+/* Most gaps need no symbols, which are slow to read. Returns 1 if this one is done, 0 or -1. */
+static int try_small_gap(struct evidence *evidence, const struct stretch *gap, uint64_t offset)
 {
-    uint64_t size = stretch->end - stretch->start;
-    const uint8_t *bytes =
-        size <= PADDING_MAX ? binary_at(&evidence->binary, stretch->start, size) : NULL;
+    uint64_t size = gap->end - gap->start;
+    uint8_t findings[SMALL_GAP];
 
-    return bytes && outline_padding(evidence->cache, bytes, size) == size;
+    if (size > SMALL_GAP)
+        return 0;
+    if (!walk_stretch(&evidence->binary, evidence->cache, gap, NULL, findings))
+        return -1;
+    if (may_hide_fpu(evidence, findings, offset, size))
+        return 0;
+    memcpy(evidence->findings + offset, findings, size);
+    return 1;
 }
 
 /* `offset` is where the stretch starts in the file. False if memory ran out. */
@@ -105,8 +113,8 @@ static bool walk(struct evidence *evidence, const struct stretch *stretch, uint6
 
     if (!walk_stretch(binary, evidence->cache, stretch, NULL, findings))
         return false;
-    if (stretch->kind == STRETCH_FUNCTION || !mentions_affordable(binary) ||
-        !may_hide_fpu(evidence, offset, offset + size))
+    if (stretch->kind == STRETCH_FUNCTION || !mentions_affordable(binary, size) ||
+        !may_hide_fpu(evidence, findings, offset, size))
         return true;
     if (!evidence->mentions) {
         if (!(evidence->mentions = binary_shadow(binary)))
@@ -114,7 +122,7 @@ static bool walk(struct evidence *evidence, const struct stretch *stretch, uint6
         evidence->mentions_are_whole = mentions_gather(binary, evidence->cache, evidence->mentions);
     }
     return !evidence->mentions_are_whole ||
-           walk_stretch(binary, evidence->cache, stretch, evidence->mentions + offset, findings);
+           walk_stretch(binary, evidence->cache, stretch, evidence->mentions, findings);
 }
 
 /* Makes findings for the stretch that holds the byte at `offset`, at least up to `end`. */
@@ -126,14 +134,14 @@ static bool examine_stretch(struct evidence *evidence, const struct binary_segme
 
     if (!bounds_by_unwinding(&evidence->bounds, &evidence->binary, address, &stretch))
         return false;
-    if (stretch.kind == STRETCH_GAP && is_padding(evidence, &stretch)) {
-        memset(evidence->findings + (stretch.start - shift), FOUND_HARMLESS,
-               stretch.end - stretch.start);
-        return true;
+    if (stretch.kind == STRETCH_GAP) {
+        int done = try_small_gap(evidence, &stretch, stretch.start - shift);
+
+        if (done)
+            return done > 0;
+        if (!bounds_by_names(&evidence->bounds, &evidence->binary, address, &stretch))
+            return false;
     }
-    if (stretch.kind == STRETCH_GAP &&
-        !bounds_by_names(&evidence->bounds, &evidence->binary, address, &stretch))
-        return false;
     if (stretch.kind != STRETCH_DATA && stretch.end - stretch.start <= STRETCH_MAX)
         return walk(evidence, &stretch, stretch.start - shift);
     memset(evidence->findings + offset, FOUND_NOTHING, min(end, stretch.end - shift) - offset);
@@ -175,7 +183,7 @@ int evidence_examine(struct evidence *evidence, uint64_t offset, struct code_pag
         close_file(evidence);
     if (result <= 0)
         return result;
-    if (may_hide_fpu(evidence, offset, offset + size))
+    if (may_hide_fpu(evidence, evidence->findings + offset, offset, size))
         return 0;
     memset(page, 0, sizeof(*page));
     memcpy(page->bytes, bytes, size);

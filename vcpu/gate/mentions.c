@@ -2,13 +2,19 @@
 
 #include <string.h>
 
-#define CODE_MAX   (4 << 20)
+#define CODE_SMALL (1 << 20)
+#define GAP_SHARE  8
 #define LOADED_MAX (32 << 20)
 #define NEAR       128
 
+bool is_far(uint64_t address, uint64_t target)
+{
+    return target - address + NEAR > 2 * (uint64_t)NEAR;
+}
+
 bool branch_is_far(const struct outline *outline, uint64_t address, uint64_t target)
 {
-    return outline->operand_size == sizeof(int32_t) && target - address + NEAR > 2 * (uint64_t)NEAR;
+    return outline->operand_size == sizeof(int32_t) && is_far(address, target);
 }
 
 enum mention mention_by(const struct binary *binary, const struct outline *outline)
@@ -27,7 +33,7 @@ enum mention mention_by(const struct binary *binary, const struct outline *outli
     }
 }
 
-bool mentions_affordable(const struct binary *binary)
+bool mentions_affordable(const struct binary *binary, uint64_t gap_size)
 {
     uint64_t code = 0, loaded = 0;
 
@@ -35,16 +41,16 @@ bool mentions_affordable(const struct binary *binary)
         loaded += binary->segments[i].size;
         code += binary->segments[i].executable ? binary->segments[i].size : 0;
     }
-    return code <= CODE_MAX && loaded <= LOADED_MAX;
+    return (code <= CODE_SMALL || code <= GAP_SHARE * gap_size) && loaded <= LOADED_MAX;
 }
 
 static void note(const struct binary *binary, uint8_t *mentions, uint64_t address,
                  enum mention mention)
 {
-    const struct binary_segment *code = binary_code_at(binary, address);
+    const struct binary_segment *segment = binary_segment_at(binary, address);
 
-    if (code)
-        mentions[code->offset + (address - code->address)] |= (uint8_t)mention;
+    if (segment)
+        mentions[segment->offset + (address - segment->address)] |= (uint8_t)mention;
 }
 
 static void sweep_code(const struct binary *binary, const struct binary_segment *segment,
@@ -52,21 +58,22 @@ static void sweep_code(const struct binary *binary, const struct binary_segment 
 {
     struct outline outline;
 
-    for (uint64_t at = 0; at < segment->size; at += outline.length) {
+    for (uint64_t at = 0, nops; at < segment->size; at += outline.length) {
         /* An odd number of zeros, as padding, would put the sweep out of step. */
         if (!bytes[at] || !outline_of(cache, bytes + at, segment->size - at, &outline))
             outline = (struct outline){.length = 1};
 
         enum mention mention = mention_by(binary, &outline);
 
-        if (!mention)
+        if (!mention || outline_skips_nops(cache, &outline, bytes + at, segment->size - at, &nops))
             continue;
 
         uint64_t address = segment->address + at;
         uint64_t target = outline_target(&outline, bytes + at, address);
 
-        if (mention != MENTION_BRANCH || branch_is_far(&outline, address, target))
-            note(binary, mentions, target, mention);
+        if (mention == MENTION_BRANCH && !branch_is_far(&outline, address, target))
+            mention = MENTION_NEAR;
+        note(binary, mentions, target, mention);
     }
 }
 

@@ -8,9 +8,7 @@
 enum {
     LOCK = 0xf0,
     NOP = 0x90,
-    INT3 = 0xcc,
-    JMP_NEAR = 0xe9,
-    JMP_SHORT = 0xeb
+    INT3 = 0xcc
 };
 
 static enum flow flow_of(const ZydisDecodedInstruction *info)
@@ -26,8 +24,9 @@ static enum flow flow_of(const ZydisDecodedInstruction *info)
     case ZYDIS_MNEMONIC_INT3:
     case ZYDIS_MNEMONIC_UD0:
     case ZYDIS_MNEMONIC_UD1:
-    case ZYDIS_MNEMONIC_UD2:
         return FLOW_FAULT;
+    case ZYDIS_MNEMONIC_UD2:
+        return FLOW_INVALID;
     default:
         return info->meta.category == ZYDIS_CATEGORY_RET ? FLOW_RETURN : FLOW_ON;
     }
@@ -155,7 +154,7 @@ static bool decode_and_keep(struct outline_cache *cache, const uint8_t *bytes, u
 
     unsigned count = leading_bytes(&info);
 
-    if (count <= KEY_BYTES_MAX) {
+    if (cache && count <= KEY_BYTES_MAX) {
         for (unsigned i = 0; i < count; i++)
             key = key << 8 | bytes[i];
         *entry_for(cache, key) = (struct outline_entry){key, *outline};
@@ -168,7 +167,7 @@ bool outline_of(struct outline_cache *cache, const uint8_t *bytes, uint64_t size
 {
     uint64_t key = 1;
 
-    for (unsigned i = 0; i < KEY_BYTES_MAX && i < size; i++) {
+    for (unsigned i = 0; cache && i < KEY_BYTES_MAX && i < size; i++) {
         key = key << 8 | bytes[i];
 
         const struct outline_entry *entry = entry_for(cache, key);
@@ -218,19 +217,27 @@ static uint64_t filler(struct outline_cache *cache, const uint8_t *bytes, uint64
     return at;
 }
 
+bool outline_skips_nops(struct outline_cache *cache, const struct outline *outline,
+                        const uint8_t *bytes, uint64_t size, uint64_t *nops)
+{
+    uint64_t next = outline->length;
+    uint64_t end = outline->flow == FLOW_JUMP ? outline_target(outline, bytes, 0) : 0;
+
+    *nops = 0;
+    if (end <= next || end > size || bytes[next] == 0 || bytes[next] == INT3)
+        return false;
+    *nops = filler(cache, bytes + next, end - next);
+    return next + *nops == end;
+}
+
 uint64_t outline_padding(struct outline_cache *cache, const uint8_t *bytes, uint64_t size)
 {
-    uint64_t at = filler(cache, bytes, size);
     struct outline jump;
 
-    /* Long padding may start with a jump over itself. */
-    if (at == size || (bytes[at] != JMP_NEAR && bytes[at] != JMP_SHORT) ||
-        !outline_of(cache, bytes + at, size - at, &jump))
-        return at;
-
-    uint64_t next = at + jump.length, end = outline_target(&jump, bytes + at, at);
-
-    if (end <= next || end > size || filler(cache, bytes + next, end - next) != end - next)
-        return at;
-    return end + filler(cache, bytes + end, size - end);
+    for (uint64_t at = 0, nops;; at += jump.length + nops) {
+        at += filler(cache, bytes + at, size - at);
+        if (!outline_of(cache, bytes + at, size - at, &jump) ||
+            !outline_skips_nops(cache, &jump, bytes + at, size - at, &nops))
+            return at;
+    }
 }

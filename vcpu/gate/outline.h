@@ -16,6 +16,7 @@ enum flow {
     FLOW_JUMP,     /* direct */
     FLOW_INDIRECT, /* a jump through a register or memory */
     FLOW_RETURN,
+    FLOW_INVALID, /* ud2 */
     FLOW_FAULT,
 };
 
@@ -47,13 +48,20 @@ struct outline_cache {
 
 /*
  * False if the bytes do not decode. A lock prefix counts as an instruction of its own, since
- * programs jump over it.
+ * programs jump over it. `cache` may be NULL.
  */
 bool outline_of(struct outline_cache *cache, const uint8_t *bytes, uint64_t size,
                 struct outline *outline);
 
 /* The address that the operand gives, for an instruction that has one and lies at `address`. */
 uint64_t outline_target(const struct outline *outline, const uint8_t *bytes, uint64_t address);
+
+/*
+ * Long padding starts with a jump over its nops, which lands on whatever follows, code or not.
+ * Returns whether the instruction at `bytes` is such a jump, and counts the bytes of nops after it.
+ */
+bool outline_skips_nops(struct outline_cache *cache, const struct outline *outline,
+                        const uint8_t *bytes, uint64_t size, uint64_t *nops);
 
 /* How many of the bytes are of the kinds that assemblers and linkers pad with. */
 uint64_t outline_padding(struct outline_cache *cache, const uint8_t *bytes, uint64_t size);

@@ -14,7 +14,7 @@ enum finding {
 };
 
 /*
- * Writes a finding for each byte of a function or a gap. `mentions` has a byte for each too, or is
+ * Writes a finding for each byte of a function or a gap. `mentions` are those of the whole file, or
  * NULL; without it, a gap's only code is what the loader starts. False if memory ran out.
  */
 bool walk_stretch(struct binary *binary, struct outline_cache *cache, const struct stretch *stretch,
