@@ -28,11 +28,10 @@ $(B)/libvfpu.so: $(B)/$(VFPU_SHARED)
 
 # For kernels. An interrupt there lands on the red zone, and there is no canary or sanitizer. The
 # archive has one member, and so no undefined symbol; link with --gc-sections to drop what is unused.
-# CORE_CFLAGS is the embedder's: a code model, for example, or return thunks.
-CORE_CFLAGS ?= -fPIE
 KERNEL_CFLAGS := $(VFPU_CORE_CFLAGS) -mno-red-zone -fno-stack-protector -fno-sanitize=all \
-	-U_FORTIFY_SOURCE -ffunction-sections -fdata-sections $(CORE_CFLAGS) \
-	$(if $(filter -mfunction-return=thunk-extern,$(CFLAGS) $(CORE_CFLAGS)),-DVFPU_RETURN_THUNK)
+	-U_FORTIFY_SOURCE -ffunction-sections -fdata-sections \
+	$(if $(filter -mcmodel=kernel -fno-pic -fno-PIC -fno-pie -fno-PIE,$(CFLAGS)),-fno-pic,-fPIE) \
+	$(if $(filter -mfunction-return=thunk-extern,$(CFLAGS)),-DVFPU_RETURN_THUNK)
 VFPU_KERNEL_OBJECTS := $(patsubst %,$(B)/obj/kernel/%.o, \
 	$(VFPU_CORE_SOURCES) $(VFPU_UNHOSTED_SOURCES))
 
@@ -45,6 +44,7 @@ $(B)/libvfpu-core.a: $(VFPU_KERNEL_OBJECTS)
 	$(call say,AR,$@) $(CC) -r -nostdlib -o $(B)/obj/vfpu-core.o $(VFPU_KERNEL_OBJECTS) && \
 		rm -f $@ && $(AR) rcs $@ $(B)/obj/vfpu-core.o
 
-.PHONY: lib
+.PHONY: lib lib-core
+lib-core: $(B)/libvfpu-core.a
 lib: $(B)/libvfpu.a $(B)/libvfpu.so $(B)/libvfpu-core.a
 all: lib

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # Turns a public header into a manual page, so that the two cannot disagree.
-#   awk -v version=V -v page=NAME -f from-header.awk HEADER
+#   awk -v version=V -v page=NAME -v errors=ERROR.H -v example=FILE.C -f from-header.awk HEADER
 # With -v list=1, prints the names of its functions instead.
 #
 # The header's first comment is the description. After that, a paragraph is a comment and the
@@ -35,7 +35,31 @@ function end_paragraph() {
     comment = declarations = ""
 }
 
+# The errors that the header names, as error.h describes them.
+function errors_section(    line, name, out) {
+    while ((getline line <errors) > 0) {
+        if (!match(line, /VFPU_E[A-Z]+ = /) || !((name = substr(line, RSTART, RLENGTH - 3)) in named))
+            continue
+        gsub(/.*\/\* | \*\//, "", line)
+        out = out ".TP\n.B " name "\n" escape(toupper(substr(line, 1, 1)) substr(line, 2)) ".\n"
+    }
+    return out == "" ? "None.\n" : "The text above says which call fails with which, and when.\n" out
+}
+
+function example_section(    line, out) {
+    while ((getline line <example) > 0)
+        if (line !~ /SPDX-License/)
+            out = out escape(line) "\n"
+    return ".EX\n" out ".EE\n"
+}
+
 /SPDX-License/ { next }
+
+{
+    for (rest = $0; match(rest, /VFPU_E[A-Z]+/); rest = substr(rest, RSTART + RLENGTH))
+        named[substr(rest, RSTART, RLENGTH)]
+    returns_errors = returns_errors || /^int vfpu_/
+}
 
 in_comment || /^\/\*/ {
     if (!in_comment && declarations != "")
@@ -79,5 +103,14 @@ END {
     printf ".SH SYNOPSIS\n.B #include <vfpu/%s>\n", header
     printf ".PP\nLink with\n.BR \"pkg\\-config \\-\\-libs vfpu\" .\n"
     printf ".SH DESCRIPTION\n%s.SH INTERFACE\n%s", prose(description), body
+    printf ".SH RETURN VALUE\n"
+    if (returns_errors)
+        printf "A function of type\n.I int\nreturns 0 on success, unless more is said above, and " \
+            "otherwise a negative error, which\n.BR vfpu_strerror (3)\ndescribes. " \
+            "The others cannot fail.\n"
+    else
+        printf "As said above. These functions cannot fail.\n"
+    printf ".SH ERRORS\n%s", returns_errors ? errors_section() : "None.\n"
+    printf ".SH EXAMPLES\n%s", example_section()
     printf ".SH SEE ALSO\n.BR libvfpu (3)\n"
 }

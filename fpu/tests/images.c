@@ -48,6 +48,27 @@ void specimen_scramble(struct specimen *specimen, uint64_t allowed, uint64_t *se
         specimen_poke(specimen, XCOMP_BV_OFFSET, 8, features | XCOMP_COMPACTED);
 }
 
+void specimen_randomize(struct specimen *state, uint64_t used, uint64_t *seed)
+{
+    used &= vfpu_layout_features(&state->layout);
+    specimen_scramble(state, 0, seed);
+    specimen_poke(state, XSTATE_BV_OFFSET, 8, used);
+    /* KVM cannot see MXCSR on some hosts while the XMM registers are unused. */
+    specimen_set(state, VFPU_REG_MXCSR, 0, 4,
+                 used & VFPU_FEATURE_SSE ? test_random(seed) & 0xffff : VFPU_MXCSR_INITIAL);
+    if (used & VFPU_FEATURE_X87) {
+        /* No exception is pending, so AMD's processors keep no pointers. */
+        specimen_set(state, VFPU_REG_FCW, 0, 2, 0x7f | (test_random(seed) & 0xf00));
+        specimen_set(state, VFPU_REG_FSW, 0, 2, test_random(seed) & 0x7f3f);
+        specimen_set(state, VFPU_REG_FOP, 0, 2, 0);
+        specimen_set(state, VFPU_REG_FIP, 0, 8, 0);
+        specimen_set(state, VFPU_REG_FDP, 0, 8, 0);
+    }
+    /* Its loader's memory has key 0. */
+    if (used & VFPU_FEATURE_PKRU)
+        specimen_set(state, VFPU_REG_PKRU, 0, 4, test_random(seed) & 0xfffffffc);
+}
+
 uint64_t specimen_get(const struct specimen *specimen, enum vfpu_register reg, unsigned index,
                       size_t width)
 {

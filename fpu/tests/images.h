@@ -50,6 +50,9 @@ void specimen_init(struct specimen *specimen, const struct vfpu_cpuid *leaf, enu
 /* Random bytes, padding too, with a valid header that marks only some of `allowed`. */
 void specimen_scramble(struct specimen *specimen, uint64_t allowed, uint64_t *seed);
 
+/* Random values in the components `used`, such that a processor keeps every bit of them. */
+void specimen_randomize(struct specimen *state, uint64_t used, uint64_t *seed);
+
 /* For registers of up to 8 bytes. */
 uint64_t specimen_get(const struct specimen *specimen, enum vfpu_register reg, unsigned index,
                       size_t width);

@@ -91,22 +91,7 @@ void guest_random_state(const struct guest *guest, struct specimen *state, uint6
                         uint64_t *seed)
 {
     state->layout = guest->layout;
-    specimen_scramble(state, 0, seed);
-    specimen_poke(state, XSTATE_BV_OFFSET, 8, used & guest->features);
-    /* KVM cannot see MXCSR on some hosts while the XMM registers are unused. */
-    specimen_set(state, VFPU_REG_MXCSR, 0, 4,
-                 used & VFPU_FEATURE_SSE ? test_random(seed) & 0xffff : VFPU_MXCSR_INITIAL);
-    if (used & VFPU_FEATURE_X87) {
-        /* No exception is pending, so AMD's processors keep no pointers. */
-        specimen_set(state, VFPU_REG_FCW, 0, 2, 0x7f | (test_random(seed) & 0xf00));
-        specimen_set(state, VFPU_REG_FSW, 0, 2, test_random(seed) & 0x7f3f);
-        specimen_set(state, VFPU_REG_FOP, 0, 2, 0);
-        specimen_set(state, VFPU_REG_FIP, 0, 8, 0);
-        specimen_set(state, VFPU_REG_FDP, 0, 8, 0);
-    }
-    /* The guest's own memory has key 0. */
-    if (used & guest->features & VFPU_FEATURE_PKRU)
-        specimen_set(state, VFPU_REG_PKRU, 0, 4, test_random(seed) & 0xfffffffc);
+    specimen_randomize(state, used, seed);
 }
 
 void guest_need_gate(struct vfpu_backend *backend)

@@ -37,7 +37,7 @@ struct kvm_regs guest_regs(const struct guest *guest, enum guest_code code);
 const struct specimen *guest_look(struct guest *guest, uint64_t *xcr0);
 void guest_load(struct guest *guest, const struct specimen *state);
 
-/* Random values in the components `used`, such that a processor keeps every bit of them. */
+/* As specimen_randomize(), in the guest's layout. */
 void guest_random_state(const struct guest *guest, struct specimen *state, uint64_t used,
                         uint64_t *seed);
 

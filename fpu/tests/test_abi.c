@@ -77,8 +77,31 @@ START_TEST(each_header_stands_alone_in_c_and_cxx)
 }
 END_TEST
 
+START_TEST(the_list_of_sources_is_whole_and_each_file_has_its_licence)
+{
+    assert_silent(test_shell("cd fpu && { grep '^[a-z]' sources.txt;"
+                             "find core image native copy hosted kvm -name '*.[cS]'; } |"
+                             "sort | uniq -u"),
+                  "in only one of the tree and fpu/sources.txt");
+    assert_silent(test_shell("grep -rIL 'SPDX-License-Identifier: MIT' fpu --exclude=LICENSE "
+                             "--exclude=record.txt --exclude-dir=samples"),
+                  "no SPDX line");
+}
+END_TEST
+
+START_TEST(no_source_compiles_in_a_way_that_would_spoil_live_registers)
+{
+    assert_silent(test_shell("for source in fpu/core/*.c fpu/image/*.c fpu/native/*.c fpu/copy/*.c;"
+                             "do cc -E -Ifpu/include $source 2>&1 >/dev/null |"
+                             "  grep -q mgeneral-regs-only || echo $source; done"),
+                  "does not include freestanding.h");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_list_of_sources_is_whole_and_each_file_has_its_licence);
+    tcase_add_test(tests, no_source_compiles_in_a_way_that_would_spoil_live_registers);
     tcase_add_test(tests, the_interface_is_as_recorded);
     tcase_add_test(tests, exactly_the_declared_functions_are_exported);
     tcase_add_test(tests, the_core_archive_stands_alone);

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Getting and setting all of a vCPU's state. The guest's own XSAVE is the judge. */
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "fpu/core/x86.h"
 #include "fpu/tests/kvm_guest.h"
+#include "fpu/tests/process.h"
 
 #define ALL           UINT64_MAX
 #define AVX           (VFPU_FEATURES_LEGACY | VFPU_FEATURE_AVX)
@@ -121,6 +125,37 @@ START_TEST(what_is_got_brings_the_guest_back)
 }
 END_TEST
 
+/* From docs/images.md. */
+int save_fpu(struct vfpu_kvm *kvm, void **snapshot, size_t *size);
+int restore_fpu(struct vfpu_kvm *kvm, const void *snapshot, size_t size);
+
+START_TEST(the_manuals_recipe_restores_a_vcpu_that_has_run)
+{
+    uint64_t seed = 5;
+    void *snapshot;
+    size_t size;
+
+    guest_create(&guest, ALL);
+    guest_random_state(&guest, &first, _i ? ALL : 0, &seed);
+    guest_load(&guest, &first);
+    assert_ok(save_fpu(&guest.kvm, &snapshot, &size));
+    change_everything(&seed);
+    guest_set_xcr0(&guest, least_xcr0());
+    assert_ok(restore_fpu(&guest.kvm, snapshot, size));
+    assert_guest_has(&first, guest.features);
+    free(snapshot);
+
+    /* This guest has seen AMX in its CPUID, though it has not enabled it. */
+    specimen_init(&foreign, granite_rapids, VFPU_FORM_STANDARD, GRANITE_RAPIDS_FEATURES);
+    assert_ok(vfpu_snapshot_save(stored, sizeof(stored), IMAGE(&foreign)));
+    assert_ok(vfpu_snapshot_set_xcr0(stored, sizeof(stored), VFPU_FEATURES_LEGACY));
+    ck_assert_ptr_nonnull(freopen(test_scratch("errors"), "w", stderr));
+    assert_error(restore_fpu(&guest.kvm, stored, sizeof(stored)), VFPU_EFEATURE);
+    fflush(stderr);
+    assert_contains(test_read_file(test_scratch("errors"), NULL), "amx-tiledata");
+}
+END_TEST
+
 START_TEST(a_format_1_snapshot_from_any_processor_loads_and_leaves_xcr0_alone)
 {
     uint64_t seed = 3;
@@ -198,6 +233,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, what_is_set_is_what_the_guest_reads_however_it_changed_its_registers);
     tcase_add_loop_test(tests, what_is_got_brings_the_guest_back, 0, ROUTES);
+    tcase_add_loop_test(tests, the_manuals_recipe_restores_a_vcpu_that_has_run, 0, 2);
     tcase_add_loop_test(tests, a_format_1_snapshot_from_any_processor_loads_and_leaves_xcr0_alone,
                         0, 2);
     tcase_add_test(tests, state_outside_the_template_is_refused_by_name_and_changes_nothing);

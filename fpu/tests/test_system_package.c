@@ -20,6 +20,7 @@ START_TEST(install_puts_everything_in_place_and_uninstall_takes_it_away)
         "lib/libvfpu.so.0",
         "lib/libvfpu.a",
         "lib/libvfpu-core.a",
+        "lib/cmake/vfpu/vfpu-config.cmake",
         "share/man/man1/fpuvm.1",
         "share/man/man3/libvfpu.3",
         "share/man/man3/vfpu_borrow_begin.3",
@@ -55,11 +56,32 @@ START_TEST(the_manual_pages_are_well_formed)
     ck_assert_str_eq(run.err, "");
     assert_contains(run.out, "int vfpu_cpu_enter(struct vfpu_cpu *cpu);");
     assert_contains(run.out, "Call before each entry to the guest.");
+    assert_contains(run.out, "RETURN VALUE");
+    assert_contains(run.out, "The save area was not read before it was written.");
+    assert_contains(run.out, "int copy_vcpu(");
+}
+END_TEST
+
+/* Those with a main() are run too. */
+START_TEST(the_manual_pages_examples_work)
+{
+    struct outcome run =
+        test_shell("for example in fpu/man/examples/*.c; do"
+                   "  set -- cc -Wall -Wextra -Werror -mgeneral-regs-only -Ifpu/include $example;"
+                   "  if grep -q '^int main' $example; then"
+                   "    \"$@\" $BUILD/libvfpu-core.a -o %1$s && %1$s; else \"$@\" -c -o %1$s;"
+                   "  fi || { echo $example >&2; exit 1; }; "
+                   "done",
+                   test_scratch("example"));
+
+    assert_status(run, 0);
+    assert_contains(run.out, "lazy is save=demand:restore=trap");
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, install_puts_everything_in_place_and_uninstall_takes_it_away);
+    tcase_add_test(tests, the_manual_pages_examples_work);
     tcase_add_test(tests, the_manual_pages_are_well_formed);
 }

@@ -21,10 +21,11 @@ page_of = vfpu_$(patsubst vfpu,core,$(basename $(notdir $(1))))
 functions_of = $(shell awk -v list=1 -f fpu/man/from-header.awk $(1))
 VFPU_PAGES = libvfpu $(foreach h,$(VFPU_HEADERS),$(call page_of,$(h)) $(call functions_of,$(h)))
 
-$(B)/man3/libvfpu.3: $(VFPU_HEADERS) $(wildcard fpu/man/*)
+$(B)/man3/libvfpu.3: $(VFPU_HEADERS) $(wildcard fpu/man/*.* fpu/man/examples/*)
 	$(call say,MAN,$(@D)) rm -rf $(@D) && mkdir -p $(@D)
 	@set -e; $(foreach h,$(VFPU_HEADERS),page=$(call page_of,$(h)); \
-		awk -v version=$(VERSION) -v page=$$page -f fpu/man/from-header.awk $(h) >$(@D)/$$page.3; \
+		awk -v version=$(VERSION) -v page=$$page -v example=fpu/man/examples/$${page#vfpu_}.c \
+			-v errors=fpu/include/vfpu/error.h -f fpu/man/from-header.awk $(h) >$(@D)/$$page.3; \
 		for name in $(call functions_of,$(h)); do echo ".so man3/$$page.3" >$(@D)/$$name.3; done;)
 	@cp fpu/man/libvfpu.3 $@
 
@@ -32,20 +33,28 @@ $(B)/man3/libvfpu.3: $(VFPU_HEADERS) $(wildcard fpu/man/*)
 space := $(subst ,, )
 pc_path = $(subst $(space),\\ ,$(subst &,\&,$(patsubst $(PREFIX)/%,$${prefix}/%,$(1))))
 
+CMAKE_FILES := vfpu-config.cmake vfpu-config-version.cmake
+cmake_path = $(subst &,\&,$(1))
+
+# $(call fill_in,ESCAPE,TEMPLATE,FILE)
+fill_in = sed -e 's|@PREFIX@|$(call $(1),$(PREFIX))|' -e 's|@LIBDIR@|$(call $(1),$(LIBDIR))|' \
+	-e 's|@INCLUDEDIR@|$(call $(1),$(INCLUDEDIR))|' -e 's|@VERSION@|$(VERSION)|' $(2) >"$(3)" && \
+	chmod 644 "$(3)"
+
 .PHONY: man install install-lib uninstall dist
 man: $(B)/man3/libvfpu.3
 all: man
 
 install-lib: lib man
-	$(INSTALL) -d "$(lib_to)/pkgconfig" "$(include_to)" "$(man_to)/man3"
+	$(INSTALL) -d "$(lib_to)/pkgconfig" "$(lib_to)/cmake/vfpu" "$(include_to)" "$(man_to)/man3"
 	$(INSTALL) -m 644 $(VFPU_HEADERS) "$(include_to)"
 	$(INSTALL) -m 644 $(VFPU_ARCHIVES:%=$(B)/%) $(B)/$(VFPU_SHARED) "$(lib_to)"
 	ln -sf $(VFPU_SHARED) "$(lib_to)/$(VFPU_SONAME)"
 	ln -sf $(VFPU_SONAME) "$(lib_to)/libvfpu.so"
 	$(INSTALL) -m 644 $(B)/man3/*.3 "$(man_to)/man3"
-	@sed -e 's|@PREFIX@|$(call pc_path,$(PREFIX))|' -e 's|@LIBDIR@|$(call pc_path,$(LIBDIR))|' \
-		-e 's|@INCLUDEDIR@|$(call pc_path,$(INCLUDEDIR))|' -e 's|@VERSION@|$(VERSION)|' \
-		fpu/vfpu.pc.in >"$(lib_to)/pkgconfig/vfpu.pc" && chmod 644 "$(lib_to)/pkgconfig/vfpu.pc"
+	@$(call fill_in,pc_path,fpu/vfpu.pc.in,$(lib_to)/pkgconfig/vfpu.pc)
+	@for file in $(CMAKE_FILES); do \
+		$(call fill_in,cmake_path,fpu/cmake/$$file.in,$(lib_to)/cmake/vfpu/$$file) || exit; done
 
 install: install-lib $(B)/fpuvm $(BUNDLED_GUESTS)
 	$(INSTALL) -d "$(bin_to)" "$(libexec_to)/guests" "$(man_to)/man1"
@@ -60,8 +69,10 @@ uninstall:
 	@$(call remove,$(libexec_to)/guests,$(notdir $(BUNDLED_GUESTS)))
 	@$(call remove,$(include_to),$(notdir $(VFPU_HEADERS)))
 	@$(call remove,$(lib_to),$(VFPU_ARCHIVES) $(VFPU_SHARED) $(VFPU_SONAME) libvfpu.so pkgconfig/vfpu.pc)
+	@$(call remove,$(lib_to)/cmake/vfpu,$(CMAKE_FILES))
 	@$(call remove,$(man_to),man1/fpuvm.1 $(VFPU_PAGES:%=man3/%.3))
-	@rmdir "$(libexec_to)/guests" "$(libexec_to)" "$(include_to)" 2>/dev/null || true
+	@rmdir "$(libexec_to)/guests" "$(libexec_to)" "$(include_to)" "$(lib_to)/cmake/vfpu" \
+		2>/dev/null || true
 
 # In a checkout, the files that git tracks. In an unpacked tarball, those that it came with.
 DIST := fpuvm-$(VERSION)
