@@ -122,10 +122,10 @@
 function NAME(move)
 	move_unrolled
 	move_looped
+end NAME(move)
 
-	/* From here on, %rcx is dst - src. */
-	.p2align 4
-NAME(overlapping):
+/* In these two, %rcx is dst - src. They are functions, since Linux's objtool wants jumps to reach one. */
+function NAME(overlapping)
 	test %rcx, %rcx
 	jns NAME(down)
 	load B0, (%rsi)
@@ -144,9 +144,9 @@ NAME(overlapping):
 	next_round 1b
 	each store, 0, "(%r8)", BANK_B
 	finish
+end NAME(overlapping)
 
-	.p2align 4
-NAME(down):
+function NAME(down)
 	load B0, -VEC(%rsi,%rdx)
 	mov %rsi, %r8
 	lea -ROUND - 1(%rdi,%rdx), %rdi
@@ -166,4 +166,4 @@ NAME(down):
 	ja 1b
 	each store, 0, "(%rax)", BANK_B
 	finish
-end NAME(move)
+end NAME(down)

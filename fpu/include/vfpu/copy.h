@@ -84,7 +84,7 @@ void vfpu_copy_get_thresholds(struct vfpu_copy_thresholds *thresholds);
  */
 int vfpu_copy_set_thresholds(const struct vfpu_copy_thresholds *thresholds);
 
-#define VFPU_COPY_SCRATCH_MIN ((size_t)1 << 20)
+#define VFPU_COPY_SCRATCH_MIN (1UL << 20)
 
 /*
  * Times the kernels in `scratch`, and fills `thresholds` for you to set. It uses vector registers
