@@ -20,7 +20,7 @@ $(B)/generated/syscall_names.h:
 		sed -n 's/^.define __NR_\([a-z0-9_]*\) \([0-4]\?[0-9]\?[0-9]\)$$/[\2] = "\1",/p' >$@
 	@test -s $@
 
-$(B)/obj/vmm/sys/dispatch.o $(B)/lint/vmm/sys/dispatch.c.ok: $(B)/generated/syscall_names.h
+$(B)/obj/vmm/task/names.o $(B)/lint/vmm/task/names.c.ok: $(B)/generated/syscall_names.h
 
 $(B)/generated/sandbox_filters.h: tools/launch/sandbox-rules.c tools/launch/sandbox.h
 	@mkdir -p $(@D)

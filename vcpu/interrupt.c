@@ -11,8 +11,8 @@
 /* Ignored by default, so a late one is harmless, and not queued, so kicks cannot pile up. */
 #define KICK_SIGNAL SIGURG
 
-/* An alarm repeats until it is set again, to break a write that blocked just after it rang. */
-#define ALARM_REPEAT (50 * MILLISECOND)
+/* The kick repeats until a new deadline is set, to break a write that blocked just after it. */
+#define DEADLINE_REPEAT (50 * MILLISECOND)
 
 static _Thread_local struct vcpu *attached;
 
@@ -72,7 +72,7 @@ bool vcpu_attach(struct vcpu *vcpu, struct failure *failure)
         return fail(failure, "cannot create a vCPU's timer: %m");
     mask_signal(SIG_UNBLOCK, NULL);
     attached = vcpu;
-    vcpu->alarm_ns = NEVER;
+    vcpu->deadline_ns = NEVER;
     vcpu->thread = gettid();
     return true;
 }
@@ -86,17 +86,17 @@ void vcpu_detach(struct vcpu *vcpu)
     vcpu->thread = 0;
 }
 
-void vcpu_set_alarm(struct vcpu *vcpu, uint64_t deadline_ns)
+void vcpu_set_deadline(struct vcpu *vcpu, uint64_t deadline_ns)
 {
     struct itimerspec setting = {0};
 
-    if (deadline_ns == vcpu->alarm_ns)
+    if (deadline_ns == vcpu->deadline_ns)
         return;
     if (deadline_ns != NEVER)
-        setting = (struct itimerspec){.it_interval = to_timespec(ALARM_REPEAT),
+        setting = (struct itimerspec){.it_interval = to_timespec(DEADLINE_REPEAT),
                                       .it_value = to_timespec(max_u64(deadline_ns, 1))};
     timer_settime(vcpu->timer, TIMER_ABSTIME, &setting, NULL);
-    vcpu->alarm_ns = deadline_ns;
+    vcpu->deadline_ns = deadline_ns;
 }
 
 void vcpu_idle(struct vcpu *vcpu, struct pollfd *fds, size_t count, uint64_t deadline_ns)

@@ -4,29 +4,40 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "vcpu/gate/patch.h"
 #include "vcpu/library.h"
+#include "vcpu/sample.h"
 
 #define CODE_ADDRESS (4 * MIB)
 #define ROUNDS_MAX   255
 #define BATCH        8 /* operations timed together */
 
-static const uint8_t loop[PAGE] = {
-    0x66, 0x0f, 0x76, 0xc0, /* pcmpeqd xmm0, xmm0 */
-    0x0f, 0x05,             /* syscall */
-    0xeb, 0xf8,             /* jmp back */
+static const struct code_page loop = {
+    .bytes =
+        {
+            0x66, 0x0f, 0x76, 0xc0, /* pcmpeqd xmm0, xmm0 */
+            0x0f, 0x05,             /* syscall */
+            0xeb, 0xf8,             /* jmp back */
+        },
+    .sites = {1},
 };
 
-static const struct code_range range = {CODE_ADDRESS, 8, loop};
-static const struct code code = {.ranges = &range, .range_count = 1};
-
-static bool create_space(struct probe *probe, struct space *space)
+/* The patched copy lies in the page after the code. */
+static bool map_code(struct probe *probe, struct paging *paging)
 {
-    if (!space_create(space, &probe->vm, CHUNK,
-                      probe->gate.kind == GATE_PATCH ? &probe->patch : NULL) ||
-        !space_back(space, CODE_ADDRESS, PAGE))
+    uint64_t size = 2 * PAGE;
+
+    if (!paging_create(paging, &probe->vm, probe->gate.kind == GATE_PATCH) ||
+        !paging_attach(paging, CODE_ADDRESS, CODE_ADDRESS + size))
         return false;
-    memcpy(space->window + CODE_ADDRESS, loop, range.size);
-    return space_protect(space, CODE_ADDRESS, PAGE, PROT_READ | PROT_EXEC);
+
+    uint8_t *code = paging_span(paging, CODE_ADDRESS, &size);
+    const uint64_t copy = (uint64_t)(code + PAGE - probe->vm.memory);
+
+    memcpy(code, loop.bytes, PAGE);
+    patch_page(code + PAGE, &loop);
+    return paging_protect(paging, CODE_ADDRESS, CODE_ADDRESS + PAGE, PROT_READ | PROT_EXEC,
+                          (struct code_list){&copy, 1});
 }
 
 bool probe_create(struct probe *probe, const struct host *host, const struct gate *gate,
@@ -36,26 +47,18 @@ bool probe_create(struct probe *probe, const struct host *host, const struct gat
     if (!vm_create(&probe->vm, host, 1, failure) ||
         !vcpu_create(&probe->vcpu, &probe->vm, 0, failure))
         return false;
-
-    bool ok =
-        gate->kind != GATE_PATCH || (scan_code(&probe->scan, &code) &&
-                                     patch_create(&probe->patch, &probe->vm, &code, &probe->scan));
-
-    for (unsigned i = 0; ok && i < probe->count; i++)
-        ok = create_space(probe, &probe->spaces[i]);
-    return ok || fail(failure, "cannot set up a probe's memory: %m");
+    for (unsigned i = 0; i < probe->count; i++)
+        if (!map_code(probe, &probe->pagings[i]))
+            return fail(failure, "cannot set up a probe's memory: %m");
+    return true;
 }
 
 void probe_destroy(struct probe *probe)
 {
     vcpu_destroy(&probe->vcpu);
     vm_destroy(&probe->vm);
-    for (unsigned i = 0; i < probe->count; i++) {
-        context_destroy(&probe->contexts[i]);
-        space_destroy(&probe->spaces[i]);
-    }
-    patch_destroy(&probe->patch);
-    scan_free(&probe->scan);
+    for (unsigned i = 0; i < probe->count; i++)
+        vcpu_destroy_context(&probe->contexts[i]);
 }
 
 bool probe_start(struct probe *probe, const char *name, struct failure *failure)
@@ -66,10 +69,11 @@ bool probe_start(struct probe *probe, const char *name, struct failure *failure)
         !vcpu_set_policy(&probe->vcpu, &policy, &probe->gate, false, failure))
         return false;
     for (unsigned i = 0; i < probe->count; i++) {
-        context_destroy(&probe->contexts[i]);
-        if (!context_create(&probe->contexts[i], &probe->vcpu, &probe->spaces[i], 0))
+        vcpu_destroy_context(&probe->contexts[i]);
+        if (!vcpu_create_context(&probe->vcpu, &probe->contexts[i], 0))
             return fail_memory(failure);
-        probe->contexts[i].regs.rip = CODE_ADDRESS;
+        context_set_paging(&probe->contexts[i], &probe->pagings[i]);
+        context_start(&probe->contexts[i], CODE_ADDRESS, 0);
     }
     return true;
 }
@@ -134,17 +138,6 @@ static bool time_turns(struct probe *probe, const char *policy, double *ns, stru
            time_batch(probe, take_turn, ns, failure);
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, unsigned count)
-{
-    qsort(values, count, sizeof(*values), ascending);
-    return values[count / 2];
-}
-
 bool probe_costs(const struct host *host, const struct gate *gate, unsigned rounds,
                  struct costs *costs, struct failure *failure)
 {
@@ -166,8 +159,9 @@ bool probe_costs(const struct host *host, const struct gate *gate, unsigned roun
     }
     probe_destroy(&probe);
     if (ok)
-        *costs = (struct costs){median(exits, rounds),
-                                gate->kind == GATE_NONE ? NAN : median(traps, rounds),
-                                median(saves, rounds), median(restores, rounds)};
+        *costs =
+            (struct costs){summarize(exits, rounds).median,
+                           gate->kind == GATE_NONE ? NAN : summarize(traps, rounds).median,
+                           summarize(saves, rounds).median, summarize(restores, rounds).median};
     return ok;
 }

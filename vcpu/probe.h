@@ -10,11 +10,9 @@
 struct probe {
     struct vcpu vcpu;
     struct context contexts[PROBE_CONTEXTS]; /* each loops over one SSE instruction and `syscall` */
-    struct space spaces[PROBE_CONTEXTS];
+    struct paging pagings[PROBE_CONTEXTS];
     struct vm vm;
     struct gate gate;
-    struct scan scan;
-    struct patch patch;
     unsigned count, turn;
 };
 

@@ -4,7 +4,7 @@
 
 #include "vcpu/x86.h"
 
-static uint64_t register_value(ZydisRegister reg, const struct kvm_regs *r, uint64_t next_rip)
+static uint64_t register_value(ZydisRegister reg, const struct registers *r, uint64_t next_rip)
 {
     const uint64_t values[] = {r->rax, r->rcx, r->rdx, r->rbx, r->rsp, r->rbp, r->rsi, r->rdi,
                                r->r8,  r->r9,  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15};
@@ -62,7 +62,7 @@ static uint64_t alignment_needed(const ZydisDecodedInstruction *info, uint64_t s
     return info->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && size % 16 == 0 ? 16 : 1;
 }
 
-bool decode_is_protection_fault(const uint8_t *bytes, size_t size, const struct kvm_regs *regs,
+bool decode_is_protection_fault(const uint8_t *bytes, size_t size, const struct registers *regs,
                                 uint64_t fs_base, uint64_t xcr0)
 {
     ZydisDecoder decoder;

@@ -2,16 +2,15 @@
 #ifndef VCPU_PROTECTION_H
 #define VCPU_PROTECTION_H
 
-#include <linux/kvm.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "vcpu/context.h"
+
+#define INSTRUCTION_MAX 15
 
 /*
  * PVM raises #UD for some instructions that a processor faults with #GP. Given the bytes at a #UD,
  * says whether this was one of those.
  */
-bool decode_is_protection_fault(const uint8_t *bytes, size_t size, const struct kvm_regs *regs,
+bool decode_is_protection_fault(const uint8_t *bytes, size_t size, const struct registers *regs,
                                 uint64_t fs_base, uint64_t xcr0);
 
 #endif

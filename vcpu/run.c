@@ -2,11 +2,10 @@
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
+#include "vcpu/gate/patch.h"
 #include "vcpu/kvm/ring0.h"
 #include "vcpu/library.h"
 #include "vcpu/vcpu.h"
-
-const char *const exit_reason_names[EXIT_REASONS] = {"fpu_trap", "syscall", "preempt", "fault"};
 
 /* #DF, #TS, #NP, #SS, #GP, #PF, #AC and #CP push an error code. */
 #define VECTORS_WITH_ERROR 0x227d00U
@@ -19,8 +18,8 @@ static bool move_gate(struct vcpu *vcpu, struct failure *failure)
         !library_ok(vcpu->gate.set_ts(vcpu, closed), "guard", failure))
         return false;
     vcpu->gate_closed = closed;
-    if (closed && vcpu->gate.kind == GATE_PATCH && !vcpu->current->space->patch)
-        return fail(failure, "the patch gate was closed on code that has not been scanned");
+    if (closed && vcpu->gate.kind == GATE_PATCH && !vcpu->current->paging->has_closed_view)
+        return fail(failure, "the patch gate was closed on a space with no closed view");
     return true;
 }
 
@@ -42,7 +41,7 @@ static void put_in_ring3(struct vcpu *vcpu)
     sync->sregs.es = context->es;
     sync->sregs.fs = context->fs;
     sync->sregs.gs = context->gs;
-    sync->sregs.cr3 = context->space->root + (uses_closed_view(vcpu) ? CLOSED_VIEW : 0);
+    sync->sregs.cr3 = context->paging->root + (uses_closed_view(vcpu) ? CLOSED_VIEW : 0);
     vcpu->run->kvm_dirty_regs = KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS;
     if (vcpu->preempted) {
         /* KVM does not show a queued int3, and this context must not inherit one. */
@@ -71,12 +70,47 @@ static bool is_between_rings(const struct kvm_sync_regs *sync)
            sync->events.interrupt.injected || sync->regs.rip - RING0_BASE < PAGE;
 }
 
-static bool is_trap(const struct vcpu *vcpu, unsigned vector)
+/* With ECX=0 it reads XCR0, which is no use of the FPU, and which the ts gate lets pass. */
+static void play_xgetbv(struct vcpu *vcpu)
+{
+    struct kvm_regs *regs = &vcpu->current->regs;
+
+    regs->rax = (uint32_t)vcpu->vm->host->xcr0;
+    regs->rdx = vcpu->vm->host->xcr0 >> 32;
+    regs->rip += XGETBV_LENGTH;
+}
+
+/* Another vCPU may have changed the page since. A trap is always safe: the open view then decides.
+ */
+static enum exit_reason reason_in_closed_view(struct vcpu *vcpu, const struct event *event)
+{
+    struct context *context = vcpu->current;
+    bool fetching = event->vector == VECTOR_PF && (event->error & FAULT_FETCH);
+    uint8_t byte = 0;
+
+    if (!fetching && event->vector != VECTOR_UD)
+        return EXIT_FAULT;
+
+    enum code code =
+        paging_code_at(context->paging, fetching ? event->address : context->regs.rip, &byte);
+
+    if (fetching) {
+        context->assumed_traps += code == CODE_ASSUMED;
+        return code == CODE_ASSUMED ? EXIT_FPU_TRAP : code == CODE_NONE ? EXIT_FAULT : EXIT_SCAN;
+    }
+    if (byte == XGETBV_BYTE && (uint32_t)context->regs.rcx == 0) {
+        play_xgetbv(vcpu);
+        return EXIT_SCAN;
+    }
+    return code != CODE_COPIED || byte == TRAPPING_BYTE || byte == XGETBV_BYTE ? EXIT_FPU_TRAP
+                                                                               : EXIT_FAULT;
+}
+
+static enum exit_reason reason_for(struct vcpu *vcpu, const struct event *event)
 {
     if (uses_closed_view(vcpu))
-        return vector == VECTOR_UD &&
-               patch_is_site(vcpu->current->space->patch, vcpu->current->regs.rip);
-    return vector == VECTOR_NM && vcpu->gate_closed;
+        return reason_in_closed_view(vcpu, event);
+    return event->vector == VECTOR_NM && vcpu->gate_closed ? EXIT_FPU_TRAP : EXIT_FAULT;
 }
 
 /* Tells from the stub that halted what happened, and recovers ring 3's registers. */
@@ -103,7 +137,7 @@ static bool decode_halt(struct vcpu *vcpu, struct event *event, struct failure *
     event->vector = (unsigned)(stub - RING0_BASE);
     event->error = VECTORS_WITH_ERROR >> event->vector & 1 ? (uint32_t)frame->error : 0;
     event->address = event->vector == VECTOR_PF ? vcpu->run->s.regs.sregs.cr2 : 0;
-    event->reason = is_trap(vcpu, event->vector) ? EXIT_FPU_TRAP : EXIT_FAULT;
+    event->reason = reason_for(vcpu, event);
     return true;
 }
 
@@ -114,6 +148,14 @@ static bool prepare_fpu(struct vcpu *vcpu, struct failure *failure)
         return false;
     vcpu->exited = false;
     return library_ok(vfpu_cpu_enter(&vcpu->fpu), "restore", failure);
+}
+
+static void set_fault(struct event *event, unsigned vector)
+{
+    event->reason = EXIT_FAULT;
+    event->vector = vector;
+    event->error = 0;
+    event->address = 0;
 }
 
 /* Runs until the context is at a point where it can be left. Sets `*kicked` if a signal came. */
@@ -143,7 +185,7 @@ static bool run_to_boundary(struct vcpu *vcpu, struct event *event, bool *kicked
     take_registers(vcpu);
     if (result) {
         vcpu->preempted = true;
-        *event = (struct event){.reason = EXIT_FAULT, .vector = VECTOR_NO_PAGE};
+        set_fault(event, VECTOR_NO_PAGE);
         return true;
     }
     if (vcpu->run->exit_reason == KVM_EXIT_HLT)
@@ -153,7 +195,7 @@ static bool run_to_boundary(struct vcpu *vcpu, struct event *event, bool *kicked
         vcpu->current->regs.rip - RING0_BASE >= PAGE) {
         /* KVM emulates an instruction of ring 3 only to fault it, and could not. */
         vcpu->preempted = true;
-        *event = (struct event){.reason = EXIT_FAULT, .vector = VECTOR_UD};
+        set_fault(event, VECTOR_UD);
         return true;
     }
     return fail(failure, "unexpected KVM exit %u at %#llx", vcpu->run->exit_reason,
@@ -162,6 +204,7 @@ static bool run_to_boundary(struct vcpu *vcpu, struct event *event, bool *kicked
 
 bool vcpu_run(struct vcpu *vcpu, struct event *event, struct failure *failure)
 {
+    event->traps = 0;
     for (;;) {
         bool kicked = false;
 
@@ -175,9 +218,12 @@ bool vcpu_run(struct vcpu *vcpu, struct event *event, struct failure *failure)
             return false;
         vcpu->current->exits[event->reason]++;
         if (event->reason != EXIT_FPU_TRAP) {
-            vcpu->exited = true;
+            vcpu->exited = event->reason != EXIT_SCAN;
             return true;
         }
+        event->traps++;
+        event->trap_address = vcpu->current->regs.rip;
+        event->trap_ns = now_ns();
         vcpu->used_fpu = true;
         if (policy_waits && vcpu->wants_gate &&
             !library_ok(vfpu_cpu_trap(&vcpu->fpu), "restore", failure))

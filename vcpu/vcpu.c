@@ -12,9 +12,18 @@
 
 #define AREA_ALIGNMENT 64
 
+static void *new_area(const struct vcpu *vcpu)
+{
+    void *area = aligned_alloc(AREA_ALIGNMENT, vfpu_kvm_area_size(&vcpu->kvm));
+
+    if (area)
+        vfpu_kvm_area_init(&vcpu->kvm, area);
+    return area;
+}
+
 bool vcpu_create(struct vcpu *vcpu, const struct vm *vm, unsigned index, struct failure *failure)
 {
-    *vcpu = (struct vcpu){.vm = vm, .index = index, .stats_fd = -1, .alarm_ns = NEVER};
+    *vcpu = (struct vcpu){.vm = vm, .index = index, .stats_fd = -1, .deadline_ns = NEVER};
     vcpu->fd = ioctl(vm->fd, KVM_CREATE_VCPU, index);
     if (vcpu->fd < 0)
         return fail(failure, "KVM_CREATE_VCPU failed: %m");
@@ -27,6 +36,8 @@ bool vcpu_create(struct vcpu *vcpu, const struct vm *vm, unsigned index, struct 
     if (!ring0_set_up_vcpu(vm, vcpu->fd, index, failure) ||
         !library_ok(vfpu_kvm_init(&vcpu->kvm, vm->fd, vcpu->fd, run), "set up", failure))
         return false;
+    if (!(vcpu->initial_area = new_area(vcpu)))
+        return fail_memory(failure);
     vcpu->run->kvm_valid_regs = KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS | KVM_SYNC_X86_EVENTS;
     /* Kernels before 5.14 have no counters, and the report goes without them. */
     vcpu->stats_fd = ioctl(vcpu->fd, KVM_GET_STATS_FD, 0);
@@ -39,6 +50,7 @@ void vcpu_destroy(struct vcpu *vcpu)
 {
     if (!vcpu->vm)
         return;
+    free(vcpu->initial_area);
     vfpu_kvm_destroy(&vcpu->kvm);
     if (vcpu->run)
         munmap(vcpu->run, vcpu->vm->host->run_size);
@@ -67,23 +79,11 @@ static void relax(void *arg)
     sched_yield();
 }
 
-static void *new_area(const struct vcpu *vcpu)
-{
-    void *area = aligned_alloc(AREA_ALIGNMENT, vfpu_kvm_area_size(&vcpu->kvm));
-
-    if (area)
-        vfpu_kvm_area_init(&vcpu->kvm, area);
-    return area;
-}
-
 bool vcpu_set_policy(struct vcpu *vcpu, const struct vfpu_policy *policy, const struct gate *gate,
                      bool probing, struct failure *failure)
 {
     struct vfpu_backend backend;
-    void *clean = new_area(vcpu);
 
-    if (!clean)
-        return fail_memory(failure);
     vfpu_kvm_backend(&backend);
     backend.gate = gate->kind == GATE_NONE ? NULL : note_gate;
     backend.kick = kick;
@@ -91,10 +91,10 @@ bool vcpu_set_policy(struct vcpu *vcpu, const struct vfpu_policy *policy, const 
 
     /* An earlier run's values must not outlast it. */
     int error = vcpu->gate_closed && vcpu->gate.set_ts ? vcpu->gate.set_ts(vcpu, false) : 0;
-    bool ok = library_ok(error ? error : backend.restore(vcpu, clean), "clear", failure) &&
-              library_ok(vfpu_cpu_init(&vcpu->fpu, policy, &backend, vcpu), "manage", failure);
+    bool ok =
+        library_ok(error ? error : backend.restore(vcpu, vcpu->initial_area), "clear", failure) &&
+        library_ok(vfpu_cpu_init(&vcpu->fpu, policy, &backend, vcpu), "manage", failure);
 
-    free(clean);
     vcpu->gate = *gate;
     vcpu->probing = probing;
     vcpu->current = NULL;
@@ -102,23 +102,15 @@ bool vcpu_set_policy(struct vcpu *vcpu, const struct vfpu_policy *policy, const 
     return ok;
 }
 
-bool context_create(struct context *context, const struct vcpu *vcpu, const struct space *space,
-                    uint32_t domain)
+bool vcpu_create_context(const struct vcpu *vcpu, struct context *context, uint32_t domain)
 {
-    const struct kvm_segment null = {.unusable = 1};
-
-    *context = (struct context){.regs.rflags = RFLAGS_ALWAYS,
-                                .ds = null,
-                                .es = null,
-                                .fs = null,
-                                .gs = null,
-                                .space = space,
-                                .area = new_area(vcpu)};
+    *context = (struct context){.area = new_area(vcpu)};
+    context_start(context, 0, 0);
     vfpu_context_init(&context->fpu, context->area, domain);
     return context->area != NULL;
 }
 
-void context_destroy(struct context *context)
+void vcpu_destroy_context(struct context *context)
 {
     free(context->area);
     context->area = NULL;
@@ -141,6 +133,32 @@ bool vcpu_read_fpu(struct vcpu *vcpu, struct failure *failure)
 bool vcpu_write_fpu(struct vcpu *vcpu, struct failure *failure)
 {
     return library_ok(vfpu_context_write(&vcpu->fpu, &vcpu->current->fpu), "write", failure);
+}
+
+bool vcpu_clone(struct vcpu *vcpu, struct context *child, struct failure *failure)
+{
+    struct context *parent = vcpu->current;
+
+    child->regs = parent->regs;
+    child->ds = parent->ds;
+    child->es = parent->es;
+    child->fs = parent->fs;
+    child->gs = parent->gs;
+    child->pinned = parent->pinned;
+    return library_ok(
+        vfpu_context_clone(&vcpu->fpu, &child->fpu, &parent->fpu, vfpu_kvm_area_size(&vcpu->kvm)),
+        "copy", failure);
+}
+
+bool vcpu_reset_fpu(struct vcpu *vcpu, uint32_t domain, struct failure *failure)
+{
+    struct context *context = vcpu->current;
+    int error = vfpu_context_reset(&vcpu->fpu, &context->fpu, vcpu->initial_area,
+                                   vfpu_kvm_area_size(&vcpu->kvm), domain);
+
+    if (context->pinned)
+        vcpu_pin(vcpu, context);
+    return library_ok(error, "reset", failure);
 }
 
 bool vcpu_end(struct vcpu *vcpu, struct failure *failure)

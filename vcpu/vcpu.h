@@ -11,29 +11,8 @@
 #include <vfpu/kvm.h>
 
 #include "vcpu/clock.h"
+#include "vcpu/context.h"
 #include "vcpu/gate/gate.h"
-#include "vcpu/kvm/space.h"
-
-/* Every return from KVM_RUN has one of these reasons. */
-enum exit_reason {
-    EXIT_FPU_TRAP,
-    EXIT_SYSCALL,
-    EXIT_PREEMPT, /* a host signal: the alarm, a kick, or a stop from outside */
-    EXIT_FAULT,
-    EXIT_REASONS,
-};
-
-extern const char *const exit_reason_names[EXIT_REASONS];
-
-struct context {
-    struct vfpu_context fpu;
-    struct kvm_regs regs; /* as ring 3 sees them; the holder may change them between runs */
-    struct kvm_segment ds, es, fs, gs;
-    const struct space *space;
-    void *area;
-    bool pinned;
-    uint64_t exits[EXIT_REASONS];
-};
 
 /* Not an exception: the host had no page to give, as past the end of a mapped file. */
 #define VECTOR_NO_PAGE VECTOR_COUNT
@@ -42,7 +21,11 @@ struct event {
     enum exit_reason reason; /* never EXIT_FPU_TRAP */
     unsigned vector;         /* these three describe a fault */
     uint32_t error;
-    uint64_t address;
+    uint64_t address; /* for EXIT_SCAN, in the page that must be examined, or 0 if none must */
+    /* The traps that were settled on the way, which is seldom more than one, and the last of them.
+     */
+    unsigned traps;
+    uint64_t trap_address, trap_ns;
 };
 
 struct vcpu {
@@ -51,6 +34,7 @@ struct vcpu {
     unsigned index;
     int fd, stats_fd;
     struct kvm_run *run;
+    void *initial_area;
     struct context *current;
     struct gate gate;
     bool probing;     /* keep the gate closed in every slice until the FPU is used */
@@ -59,11 +43,16 @@ struct vcpu {
     bool used_fpu;    /* while probing: in this slice */
     bool exited;      /* the library has yet to hear of the last exit */
     bool preempted;   /* KVM may hold events of the last context */
-    uint64_t alarm_ns;
+    uint64_t deadline_ns;
     timer_t timer;
     _Atomic pid_t thread; /* 0 while detached */
     struct vfpu_cpu fpu;
 };
+
+static inline const struct vcpu *vcpu_of_fpu(const struct vfpu_cpu *fpu)
+{
+    return (const struct vcpu *)((const char *)fpu - offsetof(struct vcpu, fpu));
+}
 
 /* After a failure too, release it with vcpu_destroy(), which also takes a zeroed struct. */
 bool vcpu_create(struct vcpu *vcpu, const struct vm *vm, unsigned index, struct failure *failure);
@@ -73,13 +62,12 @@ void vcpu_destroy(struct vcpu *vcpu);
 bool vcpu_set_policy(struct vcpu *vcpu, const struct vfpu_policy *policy, const struct gate *gate,
                      bool probing, struct failure *failure);
 
-/* With the initial FPU state and zeroed registers. False if memory ran out. */
-bool context_create(struct context *context, const struct vcpu *vcpu, const struct space *space,
-                    uint32_t domain);
-void context_destroy(struct context *context);
+/* With the initial FPU state and zeroed registers, for any vCPU like this. False: out of memory. */
+bool vcpu_create_context(const struct vcpu *vcpu, struct context *context, uint32_t domain);
+void vcpu_destroy_context(struct context *context);
 
 /*
- * The next five may wait for another vCPU's vcpu_poll(), except for a switch to NULL. They and
+ * The next seven may wait for another vCPU's vcpu_poll(), except for a switch to NULL. They and
  * vcpu_poll() are for the vCPU's own thread.
  */
 bool vcpu_switch(struct vcpu *vcpu, struct context *next, struct failure *failure);
@@ -87,6 +75,10 @@ bool vcpu_run(struct vcpu *vcpu, struct event *event, struct failure *failure);
 /* Brings the current context's save area up to date, and loads it again after a change. */
 bool vcpu_read_fpu(struct vcpu *vcpu, struct failure *failure);
 bool vcpu_write_fpu(struct vcpu *vcpu, struct failure *failure);
+/* For fork: gives a new context all of the current one's registers, and its FPU history. */
+bool vcpu_clone(struct vcpu *vcpu, struct context *child, struct failure *failure);
+/* For exec: gives the current context the initial FPU state, and no history. */
+bool vcpu_reset_fpu(struct vcpu *vcpu, uint32_t domain, struct failure *failure);
 /* Ends the current context. */
 bool vcpu_end(struct vcpu *vcpu, struct failure *failure);
 
@@ -108,7 +100,7 @@ struct vcpu *vcpu_attached(void);
 void vcpu_kick(struct vcpu *vcpu);
 
 /* Kicks at that time, or NEVER. Any thread may call, but only one at a time. */
-void vcpu_set_alarm(struct vcpu *vcpu, uint64_t deadline_ns);
+void vcpu_set_deadline(struct vcpu *vcpu, uint64_t deadline_ns);
 
 /* Sleeps until a kick, the deadline, or an event on one of `fds`. */
 void vcpu_idle(struct vcpu *vcpu, struct pollfd *fds, size_t count, uint64_t deadline_ns);

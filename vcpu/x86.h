@@ -5,9 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#ifndef COUNT_OF
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#endif
+#include "fpu/core/count_of.h"
 
 #define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)
@@ -61,8 +59,10 @@ enum vector {
 };
 
 /* A page fault's error code. */
-#define FAULT_WRITE (1U << 1)
-#define FAULT_FETCH (1U << 4)
+#define FAULT_PRESENT (1U << 0)
+#define FAULT_WRITE   (1U << 1)
+#define FAULT_USER    (1U << 2)
+#define FAULT_FETCH   (1U << 4)
 
 static inline uint64_t round_down(uint64_t value, uint64_t power_of_two)
 {

@@ -1,89 +1,35 @@
 /* Building a machine, and taking it down. */
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "vcpu/library.h"
-#include "vmm/task/guest.h"
+#include "vmm/parts.h"
 
-/* Windows share this much of the monitor's own address space. */
-#define ALL_WINDOWS (32 * TIB)
-#define WINDOW_MIN  (256 * MIB)
-
-/* Not blocking, so that a FIFO is refused and not waited for. */
-#define OPEN_PROGRAM (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
-
-/* As mpirun does: a name with no slash is looked for in PATH, and then in the current folder. */
-static int open_program(const char *name)
+static const struct first_program *find_program(struct machine *machine, size_t index,
+                                                struct failure *failure)
 {
-    const char *folders = strchr(name, '/') || !*name ? NULL : getenv("PATH");
-    char path[PATH_MAX];
-    struct stat st;
+    char *const *const *guests = machine->config.guests;
 
-    while (folders && *folders) {
-        int length = (int)strcspn(folders, ":");
+    for (size_t i = index; i-- > 0;)
+        if (strcmp(guests[i][0], guests[index][0]) == 0)
+            return machine->guests[i].first;
 
-        if (length && snprintf(path, sizeof(path), "%.*s/%s", length, folders, name) < PATH_MAX &&
-            stat(path, &st) == 0 && S_ISREG(st.st_mode) && access(path, X_OK) == 0)
-            return open(path, OPEN_PROGRAM);
-        folders += length + (folders[length] == ':');
-    }
-    return open(name, OPEN_PROGRAM);
+    struct first_program *first = &machine->programs[machine->program_count++];
+
+    return first_program_open(first, guests[index][0], &machine->memory, failure) ? first : NULL;
 }
 
-static struct program *find_program(struct machine *machine, const char *name,
-                                    struct failure *failure)
-{
-    int fd = open_program(name);
-    struct stat st;
-
-    if (fd < 0 || fstat(fd, &st)) {
-        failure_set(failure,
-                    errno == ENOENT || errno == ENOTDIR ? FAILURE_NOT_FOUND : FAILURE_NOT_RUNNABLE,
-                    "%s: %m", name);
-        if (fd >= 0)
-            close(fd);
-        return NULL;
-    }
-    for (size_t i = 0; i < machine->program_count; i++) {
-        struct program *program = &machine->programs[i];
-
-        if (program->stat.st_dev == st.st_dev && program->stat.st_ino == st.st_ino) {
-            close(fd);
-            return program;
-        }
-    }
-
-    struct program *program = &machine->programs[machine->program_count++];
-
-    if (!program_load(program, fd, name, failure))
-        return NULL;
-    if (!(st.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH))) {
-        failure_set(failure, FAILURE_NOT_RUNNABLE, "%s: is not marked as executable; use chmod +x",
-                    name);
-        return NULL;
-    }
-    return program;
-}
-
-static bool load_programs(struct machine *machine, struct failure *failure)
+static bool open_programs(struct machine *machine, struct failure *failure)
 {
     for (size_t i = 0; i < machine->config.guest_count; i++) {
-        struct guest *guest = &machine->guests[i];
-        char *const *const *argv = &machine->config.guests[i];
+        const struct first_program *first = find_program(machine, i, failure);
 
-        guest->machine = machine;
-        guest->index = i;
-        guest->result = &machine->result.guests[i];
-        guest->program = i > 0 && argv[0] == argv[-1] ? guest[-1].program
-                                                      : find_program(machine, argv[0][0], failure);
-        if (!guest->program)
+        if (!first)
             return false;
+        machine->guests[i] =
+            (struct guest){&machine->commons, i, first, .result = &machine->guest_results[i]};
     }
     return true;
 }
@@ -101,78 +47,44 @@ static bool create_vm(struct machine *machine, struct failure *failure)
     if ((config->needs_gate || config->gate != GATE_AUTO) &&
         !gate_choose(&machine->host, config->gate, &machine->gate, failure))
         return false;
+    machine->memory.has_closed_views = machine->gate.kind == GATE_PATCH && config->needs_gate;
     if (!vm_create(&machine->vm, &machine->host, config->vcpus, failure))
         return false;
-    for (unsigned i = 0; i < config->vcpus; i++) {
-        machine->workers[i].machine = machine;
-        if (!vcpu_create(&machine->workers[i].vcpu, &machine->vm, i, failure))
+    for (unsigned i = 0; i < config->vcpus; i++)
+        if (!vcpu_create(&machine->vcpus[i], &machine->vm, i, failure))
             return false;
-    }
-    if (machine->workers[0].vcpu.stats_fd >= 0 &&
+    if (machine->vcpus[0].stats_fd >= 0 &&
         (machine->vm_stats_fd = ioctl(machine->vm.fd, KVM_GET_STATS_FD, 0)) < 0)
         return fail(failure, "KVM_GET_STATS_FD failed: %m");
-    return true;
-}
-
-static bool patch_programs(struct machine *machine, struct failure *failure)
-{
-    if (machine->gate.kind != GATE_PATCH || !machine->config.needs_gate)
-        return true;
-    for (size_t i = 0; i < machine->program_count; i++) {
-        struct program *program = &machine->programs[i];
-
-        if (!program_scan(program))
-            return fail_memory(failure);
-        machine->scans++;
-        if (!program->scan.doubt[0] &&
-            !patch_create(&program->patch, &machine->vm, &program->code, &program->scan))
-            return fail(failure, "no room for patched code: %m");
-    }
-    return true;
-}
-
-static bool can_reserve(uint64_t size)
-{
-    void *room = reserve_chunks(size);
-
-    return room && munmap(room, size) == 0;
-}
-
-/* As large as there is room for: reservations cost nothing, and some programs make vast ones. */
-static uint64_t choose_window(size_t guests)
-{
-    uint64_t size = SPACE_SIZE_MAX;
-
-    while (size > WINDOW_MIN &&
-           (size * guests > ALL_WINDOWS || !can_reserve((size + 2 * CHUNK) * guests)))
-        size /= 2;
-    return size;
-}
-
-static bool create_memories(struct machine *machine, struct failure *failure)
-{
-    uint64_t window = choose_window(machine->config.guest_count);
-
-    for (size_t i = 0; i < machine->config.guest_count; i++)
-        if (!memory_create(&machine->guests[i].memory, &machine->vm, window, machine->config.memory,
-                           machine->guests[i].program, machine->result.copied))
-            return fail(failure, "no room for the address space of guest %zu: %m", i + 1);
     return true;
 }
 
 static bool allocate(struct machine *machine, struct failure *failure)
 {
     size_t count = machine->config.guest_count;
-    size_t workers_size = machine->config.vcpus * sizeof(*machine->workers);
+    size_t vcpus_size = machine->config.vcpus * sizeof(*machine->vcpus);
 
-    machine->workers = aligned_alloc(_Alignof(struct worker), workers_size);
-    if (machine->workers)
-        memset(machine->workers, 0, workers_size);
+    machine->vcpus = aligned_alloc(_Alignof(struct vcpu), vcpus_size);
+    if (machine->vcpus)
+        memset(machine->vcpus, 0, vcpus_size);
     machine->programs = calloc(count, sizeof(*machine->programs));
     machine->guests = calloc(count, sizeof(*machine->guests));
-    machine->result.guests = calloc(count, sizeof(*machine->result.guests));
-    machine->result.guest_count = count;
-    return (machine->workers && machine->programs && machine->guests && machine->result.guests) ||
+    machine->guest_results = calloc(count, sizeof(*machine->guest_results));
+    machine->lock.vcpus = machine->vcpus;
+    machine->commons = (struct commons){.config = &machine->config,
+                                        .run = &machine->run.config,
+                                        .result = &machine->run.result,
+                                        .host = &machine->host,
+                                        .gate = &machine->gate,
+                                        .layout = &machine->layout,
+                                        .guests = machine->guests,
+                                        .lock = &machine->lock,
+                                        .sched = &machine->run.sched,
+                                        .futexes = &machine->run.futexes,
+                                        .memory = &machine->memory,
+                                        .dirs = &machine->dirs,
+                                        .streams = &machine->run.streams};
+    return (machine->vcpus && machine->programs && machine->guests && machine->guest_results) ||
            fail_memory(failure);
 }
 
@@ -187,11 +99,11 @@ struct machine *machine_create(const struct machine_config *config, struct failu
     machine->config = *config;
     machine->host.fd = machine->vm_stats_fd = -1;
     machine->gate.kind = GATE_NONE;
-    pthread_mutex_init(&machine->lock, NULL);
+    pthread_mutex_init(&machine->lock.mutex, NULL);
+    memory_init(&machine->memory, &machine->vm, machine->run.result.copied);
     if (allocate(machine, failure) &&
         dirs_open(&machine->dirs, config->dirs, config->dir_count, failure) &&
-        load_programs(machine, failure) && create_vm(machine, failure) &&
-        patch_programs(machine, failure) && create_memories(machine, failure) &&
+        open_programs(machine, failure) && create_vm(machine, failure) &&
         machine_reset(machine, failure))
         return machine;
     machine_destroy(machine);
@@ -202,26 +114,26 @@ void machine_destroy(struct machine *machine)
 {
     if (!machine)
         return;
-    /* The VM goes first: KVM would otherwise follow every page that is unmapped. */
-    for (unsigned i = 0; machine->workers && i < machine->config.vcpus; i++)
-        vcpu_destroy(&machine->workers[i].vcpu);
+    for (unsigned i = 0; machine->vcpus && i < machine->config.vcpus; i++)
+        vcpu_destroy(&machine->vcpus[i]);
     if (machine->vm_stats_fd >= 0)
         close(machine->vm_stats_fd);
     vm_destroy(&machine->vm);
     for (size_t i = 0;
-         machine->guests && i < machine->config.guest_count && machine->guests[i].machine; i++) {
+         machine->guests && i < machine->config.guest_count && machine->guests[i].commons; i++) {
         guest_clean_up(&machine->guests[i]);
-        memory_destroy(&machine->guests[i].memory);
-        free(machine->guests[i].result->fault);
+        guest_forget(&machine->guests[i]);
     }
     for (size_t i = 0; i < machine->program_count; i++)
-        program_destroy(&machine->programs[i]);
+        program_close(&machine->programs[i].program);
+    sources_trim(&machine->memory, 0);
+    memory_destroy(&machine->memory);
     dirs_close(&machine->dirs);
     host_close(&machine->host);
-    pthread_mutex_destroy(&machine->lock);
-    free(machine->workers);
+    pthread_mutex_destroy(&machine->lock.mutex);
+    free(machine->vcpus);
     free(machine->programs);
     free(machine->guests);
-    free(machine->result.guests);
+    free(machine->guest_results);
     free(machine);
 }

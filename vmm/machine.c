@@ -1,36 +1,28 @@
 /* Running a machine, stopping it, and making it ready to run again. */
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "vcpu/probe.h"
-#include "vmm/task/guest.h"
-#include "vmm/task/sched.h"
+#include "vmm/loop.h"
+#include "vmm/parts.h"
 
-#define PRICE_ROUNDS  7
-#define LOCK_PATIENCE (10 * MILLISECOND)
+#define PRICE_ROUNDS 7
 
 bool machine_reset(struct machine *machine, struct failure *failure)
 {
     size_t count = machine->config.guest_count;
 
     for (size_t i = 0; i < count; i++) {
-        struct guest_result *result = &machine->result.guests[i];
-
         guest_clean_up(&machine->guests[i]);
-        free(result->fault);
-        *result =
-            (struct guest_result){.argv = machine->config.guests[i], .exit_code = EXIT_CODE_NONE};
+        guest_forget(&machine->guests[i]);
+        guest_reset(&machine->guests[i]);
     }
-    machine->result = (struct run_result){.guests = machine->result.guests, .guest_count = count};
-    machine->cut = CUT_NONE;
-    ZERO_FROM(machine, run);
-    TAILQ_INIT(&machine->timeouts);
-    TAILQ_INIT(&machine->alarms);
-    for (unsigned i = 0; i < machine->config.vcpus; i++) {
-        ZERO_FROM(&machine->workers[i], queue);
-        TAILQ_INIT(&machine->workers[i].queue);
-    }
+    memset(&machine->run, 0, sizeof(machine->run));
+    machine->run.result.guests = machine->guest_results;
+    machine->run.result.guest_count = count;
+    machine->lock.cut = CUT_NONE;
+    sched_init(&machine->run.sched, &machine->commons, machine->vcpus);
     for (size_t i = 0; i < count; i++)
         if (!guest_start(&machine->guests[i], failure))
             return false;
@@ -61,107 +53,90 @@ bool machine_price(struct machine *machine, struct vfpu_policy *policy, struct f
     return true;
 }
 
-void machine_lock(struct machine *machine)
-{
-    if (pthread_mutex_trylock(&machine->lock) == 0)
-        return;
-    for (;;) {
-        struct timespec deadline = to_timespec(clock_ns(CLOCK_REALTIME) + LOCK_PATIENCE);
-
-        if (pthread_mutex_timedlock(&machine->lock, &deadline) == 0)
-            return;
-        if (vcpu_attached())
-            vcpu_poll(vcpu_attached());
-    }
-}
-
 void machine_stop(struct machine *machine, enum cut reason)
 {
-    enum cut none = CUT_NONE;
-
-    atomic_compare_exchange_strong(&machine->cut, &none, reason);
-    for (unsigned i = 0; i < machine->config.vcpus; i++)
-        vcpu_kick(&machine->workers[i].vcpu);
-}
-
-void machine_fail(struct machine *machine, enum cut reason, const struct failure *failure)
-{
-    if (!machine->cut)
-        machine->failure = *failure;
-    machine_stop(machine, reason);
+    machine_cut(&machine->commons, reason);
 }
 
 static void read_kvm_counters(struct machine *machine, int sign)
 {
-    bool ok = kvm_counters_add(&machine->result.kvm, machine->vm_stats_fd, sign);
+    struct kvm_counters *counters = &machine->run.result.kvm;
+    bool ok = kvm_counters_add(counters, machine->vm_stats_fd, sign);
 
     for (unsigned i = 0; ok && i < machine->config.vcpus; i++)
-        ok = kvm_counters_add(&machine->result.kvm, machine->workers[i].vcpu.stats_fd, sign);
+        ok = kvm_counters_add(counters, machine->vcpus[i].stats_fd, sign);
     if (!ok) {
-        machine->result.kvm.count = 0;
-        machine_error(machine, "cannot read KVM's counters: %m");
+        counters->count = 0;
+        machine_error(&machine->commons, "cannot read KVM's counters: %m");
     }
 }
 
-static void *start_worker(void *worker)
+static void *start_loop(void *queue)
 {
-    worker_run(worker);
+    loop_run(queue);
     return NULL;
 }
 
 /* The caller's thread drives the first vCPU. */
-static void run_workers(struct machine *machine)
+static void run_vcpus(const struct commons *commons)
 {
+    struct run_queue *queues = commons->sched->queues;
+    pthread_t threads[VCPUS_MAX];
     unsigned started = 1;
 
     /* Held so that no guest runs until all threads exist. */
-    machine_lock(machine);
-    for (; started < machine->config.vcpus; started++) {
-        struct worker *worker = &machine->workers[started];
-
-        if ((errno = pthread_create(&worker->host_thread, NULL, start_worker, worker))) {
-            machine_error(machine, "cannot start a vCPU's thread: %m");
+    machine_lock(commons);
+    for (; started < commons->config->vcpus; started++) {
+        if ((errno = pthread_create(&threads[started], NULL, start_loop, &queues[started]))) {
+            machine_error(commons, "cannot start a vCPU's thread: %m");
             break;
         }
     }
-    machine_unlock(machine);
-    worker_run(&machine->workers[0]);
+    machine_unlock(commons);
+    loop_run(&queues[0]);
     while (--started)
-        pthread_join(machine->workers[started].host_thread, NULL);
+        pthread_join(threads[started], NULL);
 }
 
 bool machine_run(struct machine *machine, const struct run_config *run, struct failure *failure)
 {
-    struct run_result *result = &machine->result;
+    struct run_result *result = &machine->run.result;
 
-    machine->run = *run;
-    host_streams_init(&machine->streams);
+    machine->run.config = *run;
+    host_streams_init(&machine->run.streams);
     for (unsigned i = 0; i < machine->config.vcpus; i++)
-        if (!vcpu_set_policy(&machine->workers[i].vcpu, &run->policy, &machine->gate, run->trace,
-                             failure))
-            machine_fail(machine, CUT_ERROR, failure);
+        if (!vcpu_set_policy(&machine->vcpus[i], &run->policy, &machine->gate, run->trace, failure))
+            machine_fail(&machine->commons, CUT_ERROR, failure);
+    for (size_t i = 0; run->fault && i < result->guest_count; i++)
+        if (result->guests[i].fault)
+            run->fault(run->arg, result->guests[i].fault);
     read_kvm_counters(machine, -1);
-    run_workers(machine);
+    run_vcpus(&machine->commons);
+
+    bool finished = !machine->run.sched.live_guests;
+
     if (!result->start_ns)
         result->start_ns = now_ns();
-    if (machine->live_guests)
+    if (!finished)
         result->wall_ns = now_ns() - result->start_ns;
     read_kvm_counters(machine, +1);
     for (size_t i = 0; i < machine->config.guest_count; i++)
+        guest_stop(&machine->guests[i]);
+    for (size_t i = 0; i < machine->config.guest_count; i++)
         guest_clean_up(&machine->guests[i]);
     /* A time-out that came after the last guest's end cut nothing short. */
-    result->cut = machine->cut;
-    if (!machine->live_guests && result->cut == CUT_TIMEOUT && !machine->streams.lost)
+    result->cut = machine->lock.cut;
+    if (finished && result->cut == CUT_TIMEOUT && !machine->run.streams.lost)
         result->cut = CUT_NONE;
     if (result->cut != CUT_ERROR && result->cut != CUT_DEADLOCK)
         return true;
-    *failure = machine->failure;
+    *failure = machine->lock.failure;
     return false;
 }
 
 const struct run_result *machine_result(const struct machine *machine)
 {
-    return &machine->result;
+    return &machine->run.result;
 }
 
 const struct machine_config *machine_config(const struct machine *machine)
@@ -181,5 +156,14 @@ const struct gate *machine_gate(const struct machine *machine)
 
 size_t machine_scans(const struct machine *machine)
 {
-    return machine->scans;
+    return machine->memory.examined_sources;
+}
+
+bool machine_shows_files(const struct machine *machine)
+{
+    for (size_t i = 0; i < machine->program_count; i++)
+        if (machine->programs[i].program.script_count ||
+            program_is_dynamic(&machine->programs[i].program))
+            return true;
+    return machine->config.dir_count > 0;
 }

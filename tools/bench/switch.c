@@ -19,7 +19,7 @@ static bool enter(struct probe *probe, const struct context *context)
     run->s.regs.regs.rflags = RFLAGS_ALWAYS;
     run->s.regs.sregs.cs = user_code_segment;
     run->s.regs.sregs.ss = user_stack_segment;
-    run->s.regs.sregs.cr3 = context->space->root;
+    run->s.regs.sregs.cr3 = context->paging->root;
     run->kvm_dirty_regs = KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS;
     return ioctl(probe->vcpu.fd, KVM_RUN, 0) == 0;
 }

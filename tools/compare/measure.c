@@ -283,7 +283,7 @@ static int set_up(struct session *session)
 
     if (status || session->plan->bundled)
         return status;
-    return input_open(&session->input) && sandbox_enter(config) && input_start(&session->input)
+    return input_open(&session->input) && sandbox_enter(session->machine) && input_start(&session->input)
                ? 0
                : STATUS_FAILED;
 }

@@ -25,6 +25,9 @@ static const int always[] = {
     S(mremap),
     S(mprotect),
     S(madvise),
+    S(memfd_create),
+    S(ftruncate),
+    S(fcntl),
     /* vCPUs' threads, and getting their attention. */
     S(futex),
     S(sched_yield),
@@ -72,10 +75,10 @@ static const int always[] = {
     S(uname),
 };
 
-static const int for_dirs[] = {S(openat2),    S(fstatfs), S(getdents64), S(readlinkat),
-                               S(faccessat2), S(fcntl),   S(pwritev2)};
-static const int for_writable_dirs[] = {S(ftruncate), S(mkdirat), S(unlinkat),
-                                        S(renameat),  S(fchmod),  S(utimensat)};
+static const int for_dirs[] = {S(openat2),    S(fstatfs),    S(getdents64),
+                               S(readlinkat), S(faccessat2), S(pwritev2)};
+static const int for_writable_dirs[] = {S(mkdirat), S(unlinkat), S(renameat), S(fchmod),
+                                        S(utimensat)};
 
 static const unsigned long requests[] = {
     KVM_RUN, KVM_GET_XSAVE, KVM_GET_XSAVE2, KVM_SET_XSAVE, KVM_SET_USER_MEMORY_REGION,
@@ -109,8 +112,6 @@ static int add_rules(scmp_filter_ctx filter, enum sandbox_level level)
         error = allow(filter, for_writable_dirs, COUNT_OF(for_writable_dirs));
     if (!error)
         error = allow_if(filter, S(tgkill), to_self);
-    if (!error)
-        error = allow_if(filter, S(process_vm_readv), to_self);
     if (!error)
         error = allow_if(filter, S(clone), SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD));
     /* A filter cannot see clone3's flags. On this error libc goes back to clone. */

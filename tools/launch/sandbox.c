@@ -32,17 +32,19 @@ static const struct filter {
 #include "sandbox_filters.h"
 };
 
-static enum sandbox_level level_for(const struct machine_config *config)
+static enum sandbox_level level_for(const struct machine *machine)
 {
+    const struct machine_config *config = machine_config(machine);
+
     for (size_t i = 0; i < config->dir_count; i++)
         if (config->dirs[i].writable)
             return SANDBOX_WRITES;
-    return config->dir_count ? SANDBOX_READS : SANDBOX_NO_FILES;
+    return machine_shows_files(machine) ? SANDBOX_READS : SANDBOX_NO_FILES;
 }
 
-bool sandbox_enter(const struct machine_config *config)
+bool sandbox_enter(const struct machine *machine)
 {
-    struct filter filter = filters[level_for(config)];
+    struct filter filter = filters[level_for(machine)];
     const struct sock_fprog program = {filter.count, filter.steps};
 
     /* A sanitizer reads /proc and traces its own process. */

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 #include "tools/cli/cli.h"
 
-#define SIGNAL_STATUS 128
 /* The stop is repeated, to break a write that blocked just after it. */
 #define REPEAT (100 * MILLISECOND)
 

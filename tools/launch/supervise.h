@@ -29,6 +29,6 @@ int report_failure(const struct failure *failure);
  * In sandbox.c. Confines the process to the system calls that running machines and writing open
  * outfiles need: after this it opens no file, and creates no machine. Reports a failure.
  */
-bool sandbox_enter(const struct machine_config *config);
+bool sandbox_enter(const struct machine *machine);
 
 #endif

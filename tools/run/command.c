@@ -108,7 +108,7 @@ static int execute(struct run *run)
     run->machine = machine_create(&run->options.config, &failure);
     if (!run->machine || !machine_price(run->machine, &policy->policy, &failure))
         return report_failure(&failure);
-    if (!sandbox_enter(&run->options.config))
+    if (!sandbox_enter(run->machine))
         return STATUS_FAILED;
 
     const struct report_source source = {run->machine, &run->options, policy, run->began_ns,

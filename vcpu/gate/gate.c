@@ -11,7 +11,7 @@ static bool prove_ts(const struct host *host, struct gate *gate, struct failure 
 
     if (error && error != VFPU_ENOGATE)
         return fail(failure, "cannot try the ts gate: %m");
-    *gate = (struct gate){error ? GATE_NONE : GATE_TS, backend.gate};
+    *gate = (struct gate){.kind = error ? GATE_NONE : GATE_TS, .set_ts = backend.gate};
     return true;
 }
 

@@ -16,6 +16,7 @@ extern const char *const gate_names[]; /* indexed by kind */
 struct gate {
     enum gate_kind kind;                   /* never GATE_AUTO */
     int (*set_ts)(void *kvm, bool closed); /* libvfpu's, for GATE_TS */
+    const char *unguarded; /* why every guest must be pinned, as "it ..." goes on; or NULL */
 };
 
 /*

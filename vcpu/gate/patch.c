@@ -1,72 +1,80 @@
 #include "vcpu/gate/patch.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-/*
- * `push es`, which 64-bit mode lacks. It faults, so RIP stays on the instruction. With int3, KVM
- * would not show a queued #BP when a timer interrupts it, and the wrong context could take it.
- */
-#define TRAPPING_BYTE 0x06
+#define CODE_MAX  (4 * GIB) /* code that lies further into a file stays closed whole */
+#define PER_BLOCK (BLOCK / PAGE)
 
-static int by_address(const void *a, const void *b)
+bool patch_create(struct patch *patch, struct vm *vm, int fd, uint64_t file_size)
 {
-    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    size_t count = round_up(min_u64(file_size, CODE_MAX), PAGE) / PAGE;
 
-    return (x > y) - (x < y);
-}
-
-static const uint64_t *find(const uint64_t *addresses, size_t count, uint64_t address)
-{
-    return count ? bsearch(&address, addresses, count, sizeof(address), by_address) : NULL;
-}
-
-uint64_t patch_frame(const struct patch *patch, uint64_t address)
-{
-    const uint64_t *page = find(patch->pages, patch->page_count, round_down(address, PAGE));
-
-    return page ? patch->frames + (uint64_t)(page - patch->pages) * PAGE : 0;
-}
-
-bool patch_is_site(const struct patch *patch, uint64_t address)
-{
-    return find(patch->scan->sites, patch->scan->site_count, address);
-}
-
-static bool starts_page(const struct scan *scan, size_t site)
-{
-    return site == 0 || scan->sites[site] / PAGE != scan->sites[site - 1] / PAGE;
-}
-
-bool patch_create(struct patch *patch, struct vm *vm, const struct code *code,
-                  const struct scan *scan)
-{
-    const struct code_range *range = code->ranges;
-    uint8_t *copy = NULL;
-    size_t count = 0;
-
-    for (size_t i = 0; i < scan->site_count; i++)
-        count += starts_page(scan, i);
-    *patch = (struct patch){.scan = scan, .pages = calloc(count + 1, sizeof(*patch->pages))};
-    if (!patch->pages || !(patch->frames = vm_allocate(vm, count * PAGE, PAGE)))
+    *patch = (struct patch){.vm = vm,
+                            .evidence = evidence_create(fd),
+                            .pages = calloc(count + 1, sizeof(*patch->pages)),
+                            .blocks = calloc(count / PER_BLOCK + 1, sizeof(*patch->blocks))};
+    if (!patch->evidence || !patch->pages || !patch->blocks)
         return false;
-    for (size_t i = 0; i < scan->site_count; i++) {
-        uint64_t site = scan->sites[i];
-
-        while (site >= range->address + range->size)
-            range++;
-        if (starts_page(scan, i)) {
-            copy = vm_pool_at(vm, patch->frames + patch->page_count * PAGE);
-            memcpy(copy, range->bytes + (site - range->address) - site % PAGE, PAGE);
-            patch->pages[patch->page_count++] = round_down(site, PAGE);
-        }
-        copy[site % PAGE] = TRAPPING_BYTE;
-    }
+    patch->page_count = count;
     return true;
 }
 
 void patch_destroy(struct patch *patch)
 {
+    for (size_t i = 0; i * PER_BLOCK < patch->copies; i++)
+        vm_give_blocks(patch->vm, patch->blocks[i], BLOCK);
+    evidence_destroy(patch->evidence);
     free(patch->pages);
+    free(patch->blocks);
     *patch = (struct patch){0};
+}
+
+struct code_list patch_list(const struct patch *patch, uint64_t offset)
+{
+    size_t first = offset / PAGE;
+
+    if (first >= patch->page_count)
+        return (struct code_list){0};
+    return (struct code_list){patch->pages + first, patch->page_count - first};
+}
+
+void patch_page(uint8_t copy[PAGE], const struct code_page *page)
+{
+    static const uint8_t xgetbv[XGETBV_LENGTH] = {0x0f, 0x01, 0xd0};
+
+    memcpy(copy, page->bytes, PAGE);
+    for (size_t word = 0; word < COUNT_OF(page->sites); word++) {
+        for (uint64_t bits = page->sites[word]; bits; bits &= bits - 1) {
+            size_t at = word * 64 + (size_t)__builtin_ctzll(bits);
+            bool is_xgetbv = at + sizeof(xgetbv) <= PAGE &&
+                             memcmp(page->bytes + at, xgetbv, sizeof(xgetbv)) == 0;
+
+            copy[at] = is_xgetbv ? XGETBV_BYTE : TRAPPING_BYTE;
+        }
+    }
+}
+
+/* A page with no FPU instruction is copied too: the file may change, and a copy cannot. */
+bool patch_examine(struct patch *patch, uint64_t offset)
+{
+    uint64_t *known = &patch->pages[offset / PAGE];
+    uint64_t *block = &patch->blocks[patch->copies / PER_BLOCK];
+    struct code_page page;
+    int found = evidence_examine(patch->evidence, offset, &page);
+
+    if (found < 0) {
+        errno = ENOMEM;
+        return false;
+    }
+    if (!found) {
+        *known = CODE_ASSUMED;
+        return true;
+    }
+    if (!*block && !(*block = vm_take_block(patch->vm)))
+        return false;
+    *known = *block + patch->copies++ % PER_BLOCK * PAGE;
+    patch_page(vm_at(patch->vm, *known), &page);
+    return true;
 }

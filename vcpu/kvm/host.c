@@ -12,6 +12,8 @@
 #define CPUID_ENTRIES_MAX 256
 #define LEAF_XSAVE        0xd
 #define LEAF_EXTENDED     0x80000001
+#define LEAF_ADDRESSES    0x80000008
+#define PHYSICAL_BITS_MIN 36
 #define SYNC_REGS         (KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS | KVM_SYNC_X86_EVENTS)
 #define BIT(n)            (1U << (n))
 
@@ -158,6 +160,18 @@ static bool choose_features(struct host *host, enum features wanted, struct fail
     return true;
 }
 
+/* Bits 16 to 23, where set, are the fewer that KVM can map. */
+static unsigned physical_bits(const struct kvm_cpuid2 *cpuid)
+{
+    for (uint32_t i = 0; i < cpuid->nent; i++) {
+        uint32_t eax = cpuid->entries[i].eax;
+
+        if (cpuid->entries[i].function == LEAF_ADDRESSES && (uint8_t)eax)
+            return (uint8_t)(eax >> 16) ? (uint8_t)(eax >> 16) : (uint8_t)eax;
+    }
+    return PHYSICAL_BITS_MIN;
+}
+
 static bool open_device(struct host *host, struct failure *failure)
 {
     host->fd = open("/dev/kvm", O_RDWR | O_CLOEXEC);
@@ -194,6 +208,7 @@ bool host_open(struct host *host, enum features features, struct failure *failur
         return fail(failure, "KVM_GET_SUPPORTED_CPUID failed: %m");
     if (!choose_features(host, features, failure))
         return false;
+    host->physical_bits = physical_bits(host->cpuid);
     shape_cpuid(host);
     return true;
 }

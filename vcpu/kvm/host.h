@@ -22,6 +22,7 @@ struct host {
     size_t run_size;
     enum features features; /* never FEATURES_HOST */
     uint64_t xcr0;
+    unsigned physical_bits;
     struct kvm_cpuid2 *cpuid;
 };
 

@@ -62,12 +62,12 @@ static void fill_tables(struct ring0 *ring0, unsigned vcpus)
 bool ring0_build(struct vm *vm, unsigned vcpus)
 {
     uint64_t size = round_up(cpu_address(vcpus) - RING0_BASE, PAGE);
-    uint64_t tables = vm_allocate(vm, 3 * PAGE + size, PAGE);
+    uint64_t tables = tables_take(vm, 3 * PAGE + size, PAGE);
 
     if (!tables)
         return false;
 
-    uint64_t(*table)[PTE_COUNT] = vm_pool_at(vm, tables);
+    uint64_t(*table)[PTE_COUNT] = vm_at(vm, tables);
 
     vm->ring0 = tables + 3 * PAGE;
     vm->ring0_entry = tables | PTE_USED | PTE_WRITABLE;
@@ -76,7 +76,7 @@ bool ring0_build(struct vm *vm, unsigned vcpus)
     for (uint64_t page = 0; page < size / PAGE; page++)
         table[2][page] =
             (vm->ring0 + page * PAGE) | PTE_USED | (page ? PTE_WRITABLE | PTE_NO_EXEC : 0);
-    fill_tables(vm_pool_at(vm, vm->ring0), vcpus);
+    fill_tables(vm_at(vm, vm->ring0), vcpus);
     return true;
 }
 

@@ -8,10 +8,10 @@
 
 #include <stddef.h>
 
-#include "vcpu/kvm/vm.h"
+#include "vcpu/kvm/paging.h"
 
-/* In every address space, above the guest's window, and closed to ring 3. */
-#define RING0_BASE    UINT64_C(0x7f0000000000)
+/* In every address space, above the guest's addresses, and closed to ring 3. */
+#define RING0_BASE    USER_TOP
 #define RING0_SYSCALL (RING0_BASE + 2 * VECTOR_COUNT)
 
 #define KERNEL_CS 0x10
@@ -44,7 +44,7 @@ extern const struct kvm_segment user_code_segment, user_stack_segment;
 
 static inline const struct exception_frame *ring0_frame(const struct vm *vm, unsigned index)
 {
-    return &((struct ring0 *)vm_pool_at(vm, vm->ring0))->cpus[index].frame;
+    return &((struct ring0 *)vm_at(vm, vm->ring0))->cpus[index].frame;
 }
 
 #endif

@@ -2,9 +2,10 @@
  * host's. */
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/random.h>
 
-#include "vmm/state.h"
+#include "vmm/task/guest.h"
 
 #define READ_MAX (1 * MIB) /* in one call, during which other vCPUs may be waiting for the lock */
 
@@ -18,7 +19,7 @@ enum kind {
 static const struct device {
     const char *path;
     enum kind kind;
-    unsigned fd;
+    int fd;
 } devices[] = {
     {"/dev/null", DEVICE_NULL, 0},         {"/dev/zero", DEVICE_ZERO, 0},
     {"/dev/random", DEVICE_RANDOM, 0},     {"/dev/urandom", DEVICE_RANDOM, 0},
@@ -65,15 +66,20 @@ static long write_device(struct thread *thread, struct file *file, const struct 
 const struct file_ops device_ops = {
     .read = read_device, .write = write_device, .poll = poll_always_ready};
 
-int device_open(struct guest *guest, const struct device *device, int flags)
+bool device_is_zero(const struct file *file)
+{
+    return file->ops == &device_ops && file->fd == DEVICE_ZERO;
+}
+
+int device_open(struct process *process, const struct device *device, int flags)
 {
     struct file file = {
         .ops = &device_ops, .flags = flags & (O_ACCMODE | O_NONBLOCK), .fd = (int)device->kind};
 
     if (device->kind != DEVICE_DESCRIPTOR)
-        return file_add(guest, &file, flags & O_CLOEXEC);
+        return file_add(process, &file, flags & O_CLOEXEC);
 
-    struct file *same = file_get(guest, device->fd);
+    struct file *same = file_get(process, device->fd);
 
-    return same ? file_duplicate(guest, same, 0, false, flags & O_CLOEXEC) : -ENOENT;
+    return same ? file_duplicate(process, same, 0, false, flags & O_CLOEXEC) : -ENOENT;
 }

@@ -58,6 +58,8 @@ static bool open_dir(struct dir *dir, const char *cwd, const char *path, struct 
 bool dirs_open(struct dirs *dirs, const struct shared_dir *wanted, size_t count,
                struct failure *failure)
 {
+    dirs->real_cwd = getcwd(NULL, 0);
+    dirs->root.fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     /* With nothing shared, a guest does not learn where the monitor runs. */
     dirs->cwd = count ? getcwd(NULL, 0) : strdup("/");
     if (!dirs->cwd)
@@ -80,6 +82,9 @@ void dirs_close(struct dirs *dirs)
         free(dirs->items[i].paths[0]);
         free(dirs->items[i].paths[1]);
     }
+    if (dirs->root.fd > 0)
+        close(dirs->root.fd);
+    free(dirs->real_cwd);
     free(dirs->cwd);
 }
 
@@ -131,7 +136,8 @@ static int open_beneath(const struct dir *dir, const char *path, int flags, mode
 {
     struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC,
                            .mode = flags & O_CREAT ? mode : 0,
-                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
+                           .resolve = (dir->paths[0] ? RESOLVE_BENEATH : RESOLVE_IN_ROOT) |
+                                      RESOLVE_NO_MAGICLINKS};
     struct statfs fs;
     int fd, tries = 0;
 

@@ -8,8 +8,9 @@
 #define VMM_DIRS_H
 
 #include <limits.h>
+#include <sys/types.h>
 
-#include "vmm/machine.h"
+#include "vmm/config.h"
 
 struct dirs {
     char *cwd; /* the monitor's */
@@ -18,7 +19,8 @@ struct dirs {
         int fd;
         bool writable;
         char *paths[2]; /* as given, made absolute; and with its links resolved */
-    } items[DIRS_MAX];
+    } items[DIRS_MAX], root;
+    char *real_cwd; /* for guests that see the system; may be NULL */
 };
 
 /* Release with dirs_close() in any case. */

@@ -1,13 +1,16 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "vmm/state.h"
+#include "vmm/task/guest.h"
 
-struct file *file_get(const struct guest *guest, uint64_t fd)
+#define DEFAULT_UMASK 022
+
+struct file *file_get(const struct process *process, int fd)
 {
-    return (uint32_t)fd < (uint32_t)guest->files.size ? guest->files.table[(uint32_t)fd].file
-                                                      : NULL;
+    return fd >= 0 && fd < process->files.size ? process->files.table[fd].file : NULL;
 }
 
 int file_host_fd(const struct guest *guest, const struct file *file)
@@ -47,61 +50,116 @@ static bool make_room(struct files *files, int fd)
     if (!table)
         return false;
     memset(table + files->size, 0, (size_t)(size - files->size) * sizeof(*table));
-    *files = (struct files){table, size};
+    files->table = table;
+    files->size = size;
     return true;
 }
 
-int file_duplicate(struct guest *guest, struct file *file, uint32_t fd, bool exact,
+int file_duplicate(struct process *process, struct file *file, uint32_t fd, bool exact,
                    bool close_on_exec)
 {
-    while (!exact && file_get(guest, fd))
+    while (!exact && file_get(process, (int)fd))
         fd++;
     if (fd >= DESCRIPTORS_MAX)
         return exact ? -EBADF : -EMFILE;
-    if (!make_room(&guest->files, (int)fd))
+    if (!make_room(&process->files, (int)fd))
         return -ENOMEM;
     file->references++;
-    file_close(guest, fd);
-    guest->files.table[fd] = (struct descriptor){file, close_on_exec};
+    file_close(process, (int)fd);
+    process->files.table[fd] = (struct descriptor){file, close_on_exec};
     return (int)fd;
 }
 
-int file_add(struct guest *guest, struct file *prototype, bool close_on_exec)
+int file_add(struct process *process, struct file *prototype, bool close_on_exec)
 {
     struct file *file = malloc(sizeof(*file));
     int fd = -ENOMEM;
 
     if (file) {
         *file = *prototype;
-        fd = file_duplicate(guest, file, 0, false, close_on_exec);
+        fd = file_duplicate(process, file, 0, false, close_on_exec);
     }
     if (fd < 0) {
         free(file);
         if (prototype->ops->close)
-            prototype->ops->close(guest, prototype);
+            prototype->ops->close(process->guest, prototype);
     }
     return fd;
 }
 
-int file_close(struct guest *guest, uint64_t fd)
+int file_close(struct process *process, int fd)
 {
-    struct file *file = file_get(guest, fd);
+    struct file *file = file_get(process, fd);
 
     if (!file)
         return -EBADF;
-    guest->files.table[(uint32_t)fd].file = NULL;
+    process->files.table[fd].file = NULL;
     if (--file->references == 0) {
         if (file->ops->close)
-            file->ops->close(guest, file);
+            file->ops->close(process->guest, file);
         free(file);
     }
     return 0;
 }
 
-void files_close_all(struct guest *guest)
+void files_close_all(struct process *process)
 {
-    for (int fd = 0; fd < guest->files.size; fd++)
-        file_close(guest, (uint64_t)fd);
-    free(guest->files.table);
-    guest->files = (struct files){0};
+    for (int fd = 0; fd < process->files.size; fd++)
+        file_close(process, fd);
+    free(process->files.table);
+    free(process->files.cwd);
+    process->files = (struct files){0};
+}
+
+bool files_start(struct process *process)
+{
+    TAILQ_INIT(&process->guest->life.view.pollers);
+    process->files.umask = DEFAULT_UMASK;
+    for (size_t i = 0; i < COUNT_OF(standard_streams); i++) {
+        struct file stream = standard_streams[i];
+
+        if (file_add(process, &stream, false) < 0)
+            return false;
+    }
+    return true;
+}
+
+bool files_inherit(struct process *child, const struct process *parent)
+{
+    const struct files *from = &parent->files;
+
+    child->files.umask = from->umask;
+    if (from->cwd && !(child->files.cwd = strdup(from->cwd)))
+        return false;
+    for (int fd = from->size; fd-- > 0;)
+        if (from->table[fd].file && file_duplicate(child, from->table[fd].file, (uint32_t)fd, true,
+                                                   from->table[fd].close_on_exec) < 0)
+            return false;
+    return true;
+}
+
+void files_close_on_exec(struct process *process)
+{
+    for (int fd = 0; fd < process->files.size; fd++)
+        if (process->files.table[fd].close_on_exec)
+            file_close(process, fd);
+}
+
+int file_mappable(struct process *process, int fd, struct mappable *mappable)
+{
+    const struct file *file = file_get(process, fd);
+    struct stat st;
+
+    if (!file || (file->flags & O_PATH))
+        return -EBADF;
+    if ((file->flags & O_ACCMODE) == O_WRONLY)
+        return -EACCES;
+    *mappable = (struct mappable){.host_fd = file_host_fd(process->guest, file),
+                                  .path = file->path ? file->path : "/dev/stdin",
+                                  .writable = (file->flags & O_ACCMODE) == O_RDWR};
+    if (device_is_zero(file))
+        return 0;
+    return mappable->host_fd >= 0 && fstat(mappable->host_fd, &st) == 0 && S_ISREG(st.st_mode)
+               ? 0
+               : -ENODEV;
 }

@@ -4,17 +4,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "vmm/state.h"
+#include "vmm/task/guest.h"
 
 static long move(ssize_t (*call)(int, const struct iovec *, int, off_t, int), int fd,
                  const struct transfer *transfer, off_t offset, int rights)
 {
     struct iovec vectors[PIECES_MAX];
-    ssize_t size;
+    int count = transfer_in_place(transfer, 0, rights, vectors);
 
-    if (transfer_in_place(transfer, rights, vectors))
-        return -EFAULT;
-    size = call(fd, vectors, (int)transfer->count, offset, 0);
+    if (count < 0)
+        return count;
+
+    ssize_t size = call(fd, vectors, count, offset, 0);
+
     return size < 0 ? -errno : size;
 }
 

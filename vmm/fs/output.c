@@ -1,10 +1,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "vmm/state.h"
+#include "vmm/task/guest.h"
+#include "vmm/task/lock.h"
 
 void host_streams_init(struct host_streams *streams)
 {
@@ -37,11 +39,11 @@ static ssize_t write_without_waiting(int fd, const struct iovec *vector)
  * All guests share the stream, so a full one holds them all up. Their counts then do not depend on
  * how fast the reader is.
  */
-static int write_all(struct machine *machine, int fd, struct iovec *vectors, size_t count)
+static int write_all(const struct commons *commons, int fd, struct iovec *vectors, size_t count)
 {
     for (skip(&vectors, &count, 0); count;) {
-        ssize_t size =
-            machine->cut ? write_without_waiting(fd, vectors) : writev(fd, vectors, (int)count);
+        ssize_t size = machine_is_cut(commons) ? write_without_waiting(fd, vectors)
+                                               : writev(fd, vectors, (int)count);
         int error = errno;
 
         if (size >= 0) {
@@ -51,10 +53,10 @@ static int write_all(struct machine *machine, int fd, struct iovec *vectors, siz
         } else if (error == EFAULT) {
             return -EFAULT;
         } else if (error != EINTR) {
-            machine->streams.lost = true;
+            commons->streams->lost = true;
             if (error == EPIPE)
-                machine_stop(machine, CUT_PIPE);
-            machine_error(machine, "cannot write to standard %s: %s",
+                machine_cut(commons, CUT_PIPE);
+            machine_error(commons, "cannot write to standard %s: %s",
                           fd == STDOUT_FILENO ? "output" : "error", strerror(error));
             return -error;
         }
@@ -65,19 +67,19 @@ static int write_all(struct machine *machine, int fd, struct iovec *vectors, siz
 /* Passes on the first `size` bytes of the guest's line buffer. */
 static int emit(struct guest *guest, int stream, size_t size)
 {
-    struct machine *machine = guest->machine;
-    struct line *line = &guest->lines[stream - 1];
-    const struct guest **open = &machine->streams.open[machine->streams.joined ? 0 : stream - 1];
+    const struct commons *commons = guest->commons;
+    struct line *line = &guest->life.lines[stream - 1];
+    const struct guest **open = &commons->streams->open[commons->streams->joined ? 0 : stream - 1];
     char newline = '\n';
     struct iovec vectors[] = {{&newline, *open && *open != guest}, {line->bytes, size}};
     int error = 0;
 
     if (!size)
         return 0;
-    if (machine->run.output)
-        machine->run.output(machine->run.arg, guest->index, stream, line->bytes, size);
+    if (commons->run->output)
+        commons->run->output(commons->run->arg, guest->index, stream, line->bytes, size);
     else
-        error = write_all(machine, stream, vectors, COUNT_OF(vectors));
+        error = write_all(commons, stream, vectors, COUNT_OF(vectors));
     *open = line->bytes[size - 1] == '\n' ? NULL : guest;
     line->size -= size;
     memmove(line->bytes, line->bytes + size, line->size);
@@ -86,11 +88,11 @@ static int emit(struct guest *guest, int stream, size_t size)
 
 static int write_lines(struct guest *guest, int stream, const struct transfer *from)
 {
-    struct line *line = &guest->lines[stream - 1];
+    struct line *line = &guest->life.lines[stream - 1];
     int error = 0;
 
     if (!line->bytes && !(line->bytes = malloc(LINE_SIZE_MAX))) {
-        machine_error(guest->machine, "out of memory");
+        machine_error(guest->commons, "out of memory");
         return -ENOMEM;
     }
     for (uint64_t done = 0, size; !error && done < from->size; done += size) {
@@ -111,15 +113,33 @@ static int write_lines(struct guest *guest, int stream, const struct transfer *f
     return error;
 }
 
+static int write_in_place(const struct commons *commons, int stream, const struct transfer *from)
+{
+    struct iovec vectors[PIECES_MAX];
+    int error = 0;
+
+    for (uint64_t done = 0; !error && done < from->size;) {
+        int count = transfer_in_place(from, done, PROT_READ, vectors);
+
+        if (count < 0)
+            return count;
+        for (int i = 0; i < count; i++)
+            done += vectors[i].iov_len;
+        error = write_all(commons, stream, vectors, (size_t)count);
+    }
+    return error;
+}
+
 long output_write(struct guest *guest, int stream, const struct transfer *from)
 {
-    struct machine *machine = guest->machine;
-    struct iovec vectors[PIECES_MAX];
-    int error = transfer_in_place(from, PROT_READ, vectors);
+    const struct commons *commons = guest->commons;
+    int error = 0;
 
+    for (size_t i = 0; !error && i < from->count; i++)
+        error = guest_check(from->space, from->pieces[i].start, from->pieces[i].size, PROT_READ);
     if (!error)
-        error = machine->config.guest_count == 1 && !machine->run.output
-                    ? write_all(machine, stream, vectors, from->count)
+        error = commons->config->guest_count == 1 && !commons->run->output
+                    ? write_in_place(commons, stream, from)
                     : write_lines(guest, stream, from);
     return error ? error : (long)from->size;
 }
@@ -127,7 +147,7 @@ long output_write(struct guest *guest, int stream, const struct transfer *from)
 void output_finish(struct guest *guest)
 {
     for (int stream = 1; stream <= STREAMS; stream++) {
-        struct line *line = &guest->lines[stream - 1];
+        struct line *line = &guest->life.lines[stream - 1];
 
         emit(guest, stream, line->size);
         free(line->bytes);

@@ -4,16 +4,27 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "vmm/sys/syscall.h"
-#include "vmm/task/sched.h"
+#include "vmm/task/guest.h"
 
 #define PIPE_SIZE (64 * KIB)
 
 struct pipe {
     uint64_t read, written; /* bytes so far */
     bool has_reader, has_writer;
+    struct thread_list waiters;
     char ring[PIPE_SIZE];
 };
+
+static long wait_on(struct thread *thread, struct pipe *pipe)
+{
+    return call_wait_restartable(thread, WAIT_IO, (uintptr_t)pipe, &pipe->waiters);
+}
+
+static void wake(struct guest *guest, struct pipe *pipe)
+{
+    sched_wake_all(&pipe->waiters);
+    sched_wake_all(&guest->life.view.pollers);
+}
 
 static uint64_t room_in(const struct pipe *pipe)
 {
@@ -30,13 +41,13 @@ static long read_pipe(struct thread *thread, struct file *file, const struct tra
     if (offset != AT_POSITION)
         return -ESPIPE;
     if (!size && to->size && pipe->has_writer)
-        return file->flags & O_NONBLOCK ? -EAGAIN : call_wait_io(thread, (uintptr_t)pipe);
+        return file->flags & O_NONBLOCK ? -EAGAIN : wait_on(thread, pipe);
     if (transfer_write(to, 0, pipe->ring + pipe->read % PIPE_SIZE, first) ||
         transfer_write(to, first, pipe->ring, size - first))
         return -EFAULT;
     pipe->read += size;
     if (size)
-        sched_wake_io(thread->guest, (uintptr_t)pipe);
+        wake(thread->guest, pipe);
     return (long)size;
 }
 
@@ -59,7 +70,7 @@ static long write_pipe(struct thread *thread, struct file *file, const struct tr
     uint64_t first = min_u64(size, PIPE_SIZE - pipe->written % PIPE_SIZE);
 
     if (!pipe->has_reader) {
-        signal_send(thread->guest, thread, &(siginfo_t){.si_signo = SIGPIPE, .si_code = SI_USER});
+        signal_send(thread->process, thread, &(siginfo_t){.si_signo = SIGPIPE, .si_code = SI_USER});
         error = -EPIPE;
     } else if (transfer_read(from, *done, pipe->ring + pipe->written % PIPE_SIZE, first) ||
                transfer_read(from, *done + first, pipe->ring, size - first)) {
@@ -68,9 +79,9 @@ static long write_pipe(struct thread *thread, struct file *file, const struct tr
         pipe->written += size;
         *done += size;
         if (size)
-            sched_wake_io(thread->guest, (uintptr_t)pipe);
+            wake(thread->guest, pipe);
         if (*done < from->size)
-            error = file->flags & O_NONBLOCK ? -EAGAIN : call_wait_io(thread, (uintptr_t)pipe);
+            error = file->flags & O_NONBLOCK ? -EAGAIN : wait_on(thread, pipe);
     }
     return *done && error != CALL_BLOCKED ? (long)*done : error;
 }
@@ -90,7 +101,7 @@ static void close_pipe(struct guest *guest, struct file *file)
     struct pipe *pipe = file->pipe;
 
     *((file->flags & O_ACCMODE) == O_RDONLY ? &pipe->has_reader : &pipe->has_writer) = false;
-    sched_wake_io(guest, (uintptr_t)pipe);
+    wake(guest, pipe);
     if (!pipe->has_reader && !pipe->has_writer)
         free(pipe);
 }
@@ -98,20 +109,21 @@ static void close_pipe(struct guest *guest, struct file *file)
 static const struct file_ops pipe_ops = {
     .read = read_pipe, .write = write_pipe, .poll = poll_pipe, .close = close_pipe};
 
-int pipe_open(struct guest *guest, int flags, int fds[2])
+int pipe_open(struct process *process, int flags, int fds[2])
 {
     struct pipe *pipe = calloc(1, sizeof(*pipe));
     struct file end = {.ops = &pipe_ops, .flags = O_RDONLY | (flags & O_NONBLOCK), .pipe = pipe};
 
     if (!pipe)
         return -ENOMEM;
+    TAILQ_INIT(&pipe->waiters);
     pipe->has_reader = true;
-    if ((fds[0] = file_add(guest, &end, flags & O_CLOEXEC)) < 0)
+    if ((fds[0] = file_add(process, &end, flags & O_CLOEXEC)) < 0)
         return fds[0];
     pipe->has_writer = true;
     end.flags |= O_WRONLY;
-    if ((fds[1] = file_add(guest, &end, flags & O_CLOEXEC)) >= 0)
+    if ((fds[1] = file_add(process, &end, flags & O_CLOEXEC)) >= 0)
         return 0;
-    file_close(guest, (uint64_t)fds[0]);
+    file_close(process, fds[0]);
     return fds[1];
 }

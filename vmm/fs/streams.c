@@ -4,12 +4,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "vmm/sys/syscall.h"
+#include "vmm/task/guest.h"
+#include "vmm/task/lock.h"
 
 static int input_fd(const struct guest *guest, const struct file *file)
 {
     (void)file;
-    return guest->index == 0 ? guest->machine->run.input_fd : -1;
+    return guest->index == 0 ? guest->commons->run->input_fd : -1;
 }
 
 static int poll_input(struct thread *thread, const struct file *file)
@@ -33,11 +34,13 @@ static long read_input(struct thread *thread, struct file *file, const struct tr
         return offset == AT_POSITION ? 0 : -ESPIPE;
     for (;;) {
         if (to->size && offset == AT_POSITION && !poll_input(thread, file))
-            return file->flags & O_NONBLOCK ? -EAGAIN : call_wait_io(thread, (uintptr_t)file);
+            return file->flags & O_NONBLOCK
+                       ? -EAGAIN
+                       : call_wait_restartable(thread, WAIT_IO, (uintptr_t)file, NULL);
 
         long result = host_read(fd, to, offset);
 
-        if ((result != -EINTR && result != -EAGAIN) || thread->guest->machine->cut)
+        if ((result != -EINTR && result != -EAGAIN) || machine_is_cut(thread->commons))
             return result;
     }
 }
@@ -56,7 +59,7 @@ static int poll_output(struct thread *thread, const struct file *file)
 
 static int output_fd(const struct guest *guest, const struct file *file)
 {
-    return guest->machine->run.output ? -1 : file->fd;
+    return guest->commons->run->output ? -1 : file->fd;
 }
 
 static const struct file_ops input_ops = {
@@ -64,16 +67,8 @@ static const struct file_ops input_ops = {
 static const struct file_ops output_ops = {
     .write = write_output, .poll = poll_output, .host_fd = output_fd};
 
-bool streams_open(struct guest *guest)
-{
-    struct file streams[] = {
-        {.ops = &input_ops, .flags = O_RDONLY, .fd = STDIN_FILENO},
-        {.ops = &output_ops, .flags = O_WRONLY, .fd = STDOUT_FILENO},
-        {.ops = &output_ops, .flags = O_WRONLY, .fd = STDERR_FILENO},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(streams); i++)
-        if (file_add(guest, &streams[i], false) < 0)
-            return false;
-    return true;
-}
+const struct file standard_streams[] = {
+    {.ops = &input_ops, .flags = O_RDONLY, .fd = STDIN_FILENO},
+    {.ops = &output_ops, .flags = O_WRONLY, .fd = STDOUT_FILENO},
+    {.ops = &output_ops, .flags = O_WRONLY, .fd = STDERR_FILENO},
+};

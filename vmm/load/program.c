@@ -1,219 +1,183 @@
-/* Reading a program's segments, as Linux would map them. */
 #include "vmm/load/program.h"
 
 #include <errno.h>
-#include <gelf.h>
-#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#define HEADERS_MAX   1024
-#define PIE_BIAS      (4 * MIB)
-#define ALIGNMENT_MAX (1 * GIB)
-#define ADDRESS_MAX   (1 * TIB)
-#define IMAGE_MAX     (4 * GIB) /* from the first byte that the file gives to the last */
+#include "vcpu/scrub.h"
 
-struct loader {
-    struct program *program;
-    const char *name;
+#define BLANKS " \t"
+
+struct search {
+    struct memory *memory;
+    program_opener *open;
+    void *arg;
     struct failure *failure;
-    GElf_Ehdr header;
-    GElf_Phdr loads[SEGMENTS_MAX];
+    char name[1024]; /* of the file at hand, for messages */
 };
 
-#define refuse(loader, format, ...) \
-    fail_as((loader)->failure, FAILURE_NOT_RUNNABLE, "%s: " format, (loader)->name, ##__VA_ARGS__)
-
-static bool read_header(struct loader *loader)
+static int refuse(const struct search *search, int error, const char *reason)
 {
-    struct program *program = loader->program;
-    const GElf_Ehdr *header = &loader->header;
-    char magic[SELFMAG] = {0};
-
-    if (!S_ISREG(program->stat.st_mode))
-        return refuse(loader, "is %s, not a program",
-                      S_ISDIR(program->stat.st_mode) ? "a folder" : "a special file");
-    if (pread(program->fd, magic, sizeof(magic), 0) < 0)
-        return refuse(loader, "cannot be read: %m");
-    if (memcmp(magic, ELFMAG, SELFMAG) != 0)
-        return refuse(loader, "is %s; a guest is a static x86-64 Linux program",
-                      memcmp(magic, "#!", 2) == 0 ? "a script, not an ELF file"
-                                                  : "not an ELF file");
-    elf_version(EV_CURRENT);
-    errno = 0;
-    program->elf = elf_begin(program->fd, ELF_C_READ, NULL);
-    if (!program->elf && errno == ENOMEM)
-        return fail_memory(loader->failure);
-    if (!program->elf || !gelf_getehdr(program->elf, &loader->header))
-        return refuse(loader, "its ELF header is damaged or cut short");
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
-        header->e_machine != EM_X86_64)
-        return refuse(loader, "is not for 64-bit x86; a guest is a static x86-64 Linux program");
-    if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
-        return refuse(loader, "is an ELF file, but no executable; link it with -static");
-    if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > HEADERS_MAX)
-        return refuse(loader, "its program headers are damaged, or past the limit of %d segments",
-                      SEGMENTS_MAX);
-    program->position_independent = header->e_type == ET_DYN;
-    program->header_count = header->e_phnum;
-    return true;
+    failure_set(search->failure,
+                error == ENOENT || error == ENOTDIR ? FAILURE_NOT_FOUND
+                : error == ENOMEM                   ? FAILURE_MONITOR
+                                                    : FAILURE_NOT_RUNNABLE,
+                "%s: %s", search->name, reason ? reason : strerror(error));
+    return -error;
 }
 
-static bool add_load(struct loader *loader, const GElf_Phdr *load)
+static int check_kind(const struct search *search, int fd)
 {
-    struct program *program = loader->program;
-    const GElf_Phdr *last =
-        program->segment_count ? &loader->loads[program->segment_count - 1] : NULL;
-    uint64_t file_size = (uint64_t)program->stat.st_size;
+    struct stat st;
 
-    if (program->segment_count == SEGMENTS_MAX)
-        return refuse(loader, "has more than the limit of %d loadable segments", SEGMENTS_MAX);
-    if (load->p_filesz &&
-        (load->p_offset > file_size || load->p_filesz > file_size - load->p_offset))
-        return refuse(loader, "is cut short: a segment lies past the end of the file");
-    if (load->p_vaddr > ADDRESS_MAX || load->p_memsz > ADDRESS_MAX)
-        return refuse(loader,
-                      "does not fit: it has a segment of %#" PRIx64 " bytes at %#" PRIx64
-                      ", and a guest is a Linux program, not a kernel",
-                      load->p_memsz, load->p_vaddr);
-    if (load->p_filesz > load->p_memsz ||
-        (load->p_filesz && (load->p_vaddr - load->p_offset) % PAGE) ||
-        (last && load->p_vaddr < last->p_vaddr + last->p_memsz))
-        return refuse(loader, "its segment at %#" PRIx64 " is damaged, or overlaps another",
-                      load->p_vaddr);
-    if (program->position_independent && load->p_align <= ALIGNMENT_MAX &&
-        !(load->p_align & (load->p_align - 1)))
-        program->bias = max_u64(program->bias, load->p_align);
-    loader->loads[program->segment_count++] = *load;
-    return true;
+    if (fstat(fd, &st))
+        return refuse(search, errno, NULL);
+    if (!S_ISREG(st.st_mode))
+        return refuse(search, EACCES,
+                      S_ISDIR(st.st_mode) ? "is a folder, not a program"
+                                          : "is a special file, not a program");
+    return 0;
 }
 
-static bool read_program_headers(struct loader *loader)
+static int open_source(const struct search *search, const char *path, char real[PATH_MAX],
+                       struct source **source)
 {
-    struct program *program = loader->program;
+    int fd = search->open(search->arg, path, real);
 
-    program->bias = program->position_independent ? PIE_BIAS : 0;
-    for (int i = 0; i < loader->header.e_phnum; i++) {
-        GElf_Phdr header;
+    if (fd == -ENOENT && path[0] && path[strlen(path) - 1] == '\r')
+        return refuse(search, ENOENT,
+                      "its name ends in a carriage return; save the script with Unix line ends");
+    if (fd < 0)
+        return refuse(search, -fd, NULL);
 
-        errno = 0;
-        if (!gelf_getphdr(program->elf, i, &header))
-            return errno == ENOMEM ? fail_memory(loader->failure)
-                                   : refuse(loader, "its program headers are damaged or cut short");
-        if (header.p_type == PT_INTERP)
-            return refuse(loader, "is dynamically linked; a guest must be static, so link it with "
-                                  "-static or -static-pie");
-        if (header.p_type == PT_GNU_STACK)
-            program->executable_stack = header.p_flags & PF_X;
-        if (header.p_type == PT_LOAD && header.p_memsz && !add_load(loader, &header))
-            return false;
+    int error = check_kind(search, fd);
+
+    if (!error && !(*source = source_open(search->memory, fd, real, false)))
+        error = refuse(search, ENOMEM, "out of memory");
+    close(fd);
+    return error;
+}
+
+/* This comes last for a user, since chmod would not help a file that is no program. */
+static int check_mode(const struct search *search, const struct source *source, int error)
+{
+    struct stat st;
+
+    if (fstat(source->fd, &st) == 0 && (st.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        return error;
+    return error ? -EACCES : refuse(search, EACCES, "is not marked as executable; use chmod +x");
+}
+
+static bool read_line(const struct source *source, struct script *script)
+{
+    return pread(source->fd, script->line, sizeof(script->line) - 1, 0) >= 2 &&
+           memcmp(script->line, "#!", 2) == 0;
+}
+
+/* As Linux splits it: a path, and all the rest as one argument. */
+static int split_line(const struct search *search, struct script *script)
+{
+    char *end = strchrnul(script->line, '\n');
+    bool is_whole = end < script->line + sizeof(script->line) - 1;
+
+    while (strchr(BLANKS, end[-1]))
+        end--;
+    *end = '\0';
+
+    char *name = script->line + 2 + strspn(script->line + 2, BLANKS);
+    char *rest = name + strcspn(name, BLANKS);
+
+    if (!*name || (!is_whole && !*rest))
+        return refuse(search, ENOEXEC, "its #! line names no interpreter, or is too long");
+    script->interpreter = name;
+    script->argument = *rest ? rest + strspn(rest, BLANKS) : NULL;
+    *rest = '\0';
+    return 0;
+}
+
+static void name_interpreter(struct search *search, struct program *program, const char *path)
+{
+    snprintf(search->name, sizeof(search->name), "%.400s: its interpreter %.400s", program->path,
+             path);
+    scrub(search->name);
+    program->blames_interpreter = true;
+}
+
+int program_open(struct program *program, const char *path, struct memory *memory,
+                 program_opener *open, void *arg, struct failure *failure)
+{
+    struct search search = {memory, open, arg, failure, ""};
+    struct source **source = &program->main.source;
+
+    snprintf(search.name, sizeof(search.name), "%s", path);
+    if (snprintf(program->path, sizeof(program->path), "%s", path) >= PATH_MAX)
+        return refuse(&search, ENAMETOOLONG, NULL);
+    for (;;) {
+        struct script found = {0}, *script = &program->scripts[program->script_count];
+        int error = open_source(&search, program_file(program, program->script_count),
+                                program->real, source);
+
+        if (error)
+            return error;
+        if (!read_line(*source, &found))
+            return check_mode(&search, *source, elf_read(&program->main, search.name, failure));
+        if (program->script_count == SCRIPTS_MAX)
+            return refuse(&search, ELOOP, "is one script too many in a chain of #! lines");
+        *script = found;
+        if ((error = check_mode(&search, *source, split_line(&search, script))))
+            return error;
+        source_release(*source, 1);
+        *source = NULL;
+        program->script_count++;
+        name_interpreter(&search, program, script->interpreter);
     }
-    return true;
 }
 
-static bool place_segments(struct loader *loader)
+int program_open_interpreter(struct program *program, struct memory *memory, program_opener *open,
+                             void *arg, struct failure *failure)
 {
-    struct program *program = loader->program;
-    bool has_entry = false;
+    struct search search = {memory, open, arg, failure, ""};
+    struct elf *interpreter = &program->interpreter;
+    char real[PATH_MAX];
 
-    program->entry = loader->header.e_entry + program->bias;
-    for (size_t i = 0; i < program->segment_count; i++) {
-        const GElf_Phdr *load = &loader->loads[i];
-        struct segment *segment = &program->segments[i];
-        uint64_t address = load->p_vaddr + program->bias;
+    if (!program_is_dynamic(program))
+        return 0;
+    name_interpreter(&search, program, program->main.interpreter);
 
-        *segment = (struct segment){
-            .start = round_down(address, PAGE),
-            .file_end = round_up(address + load->p_filesz, PAGE),
-            .end = round_up(address + load->p_memsz, PAGE),
-            .rights = (load->p_flags & PF_R ? PROT_READ : 0) |
-                      (load->p_flags & PF_W ? PROT_WRITE : 0) |
-                      (load->p_flags & PF_X ? PROT_EXEC : 0),
-        };
-        /* A page that two segments share is the later one's. */
-        if (i > 0) {
-            segment[-1].end = min_u64(segment[-1].end, segment->start);
-            segment[-1].file_end = min_u64(segment[-1].file_end, segment->start);
-        }
-        if (loader->header.e_phoff - load->p_offset < load->p_filesz)
-            program->headers = address + (loader->header.e_phoff - load->p_offset);
-        has_entry |= (load->p_flags & PF_X) && program->entry - address < load->p_memsz;
-        program->image_size = segment->file_end - program->segments[0].start;
+    int error = open_source(&search, program->main.interpreter, real, &interpreter->source);
+
+    if (!error)
+        error =
+            check_mode(&search, interpreter->source, elf_read(interpreter, search.name, failure));
+    return error == -ENOEXEC ? -ELIBBAD : error;
+}
+
+void program_close(struct program *program)
+{
+    source_release(program->main.source, 1);
+    source_release(program->interpreter.source, 1);
+    program->main.source = program->interpreter.source = NULL;
+}
+
+const char **program_arguments(const struct program *program, char *const *argv)
+{
+    size_t count = 0;
+
+    while (argv[count])
+        count++;
+
+    const char **list = calloc(count + 2 * program->script_count + 1, sizeof(*list)), **next = list;
+
+    if (!list)
+        return NULL;
+    for (size_t i = program->script_count; i-- > 0;) {
+        *next++ = program->scripts[i].interpreter;
+        if (program->scripts[i].argument)
+            *next++ = program->scripts[i].argument;
     }
-    if (!has_entry || !program->image_size)
-        return refuse(loader, "has no entry point in its code; is it a shared library?");
-    if (program->segments[0].start == 0)
-        return refuse(loader, "does not fit: it has a segment at address 0");
-    if (program->image_size > IMAGE_MAX)
-        return refuse(loader, "does not fit: its segments span more than the limit of %d GiB",
-                      (int)(IMAGE_MAX / GIB));
-    return true;
-}
-
-/* A segment gets the whole pages of the file around it, but zeros where its variables begin. */
-static bool read_segment(const struct loader *loader, size_t index)
-{
-    const struct program *program = loader->program;
-    const GElf_Phdr *load = &loader->loads[index];
-    const struct segment *segment = &program->segments[index];
-    uint64_t head = load->p_vaddr % PAGE;
-    uint64_t size = segment->file_end - segment->start;
-
-    if (load->p_memsz > load->p_filesz)
-        size = min_u64(size, load->p_filesz ? head + load->p_filesz : 0);
-    for (uint64_t done = 0; done < size;) {
-        ssize_t got = pread(program->fd, program_image_at(program, segment->start + done),
-                            size - done, (off_t)(load->p_offset - head + done));
-
-        if (got < 0)
-            return refuse(loader, "cannot be read: %m");
-        if (got == 0)
-            break;
-        done += (uint64_t)got;
-    }
-    return true;
-}
-
-static bool build_image(const struct loader *loader)
-{
-    struct program *program = loader->program;
-    void *image = MAP_FAILED;
-
-    program->image_fd = memfd_create("fpuvm-image", MFD_CLOEXEC);
-    if (program->image_fd >= 0 && ftruncate(program->image_fd, (off_t)program->image_size) == 0)
-        image = mmap(NULL, program->image_size, PROT_READ | PROT_WRITE, MAP_SHARED,
-                     program->image_fd, 0);
-    if (image == MAP_FAILED)
-        return fail(loader->failure, "%s: no room for its image: %m", loader->name);
-    program->image = image;
-    for (size_t i = 0; i < program->segment_count; i++)
-        if (!read_segment(loader, i))
-            return false;
-    return true;
-}
-
-bool program_load(struct program *program, int fd, const char *name, struct failure *failure)
-{
-    struct loader loader = {.program = program, .name = name, .failure = failure};
-
-    *program = (struct program){.fd = fd, .image_fd = -1};
-    if (fstat(fd, &program->stat))
-        return refuse(&loader, "cannot be read: %m");
-    return read_header(&loader) && read_program_headers(&loader) && place_segments(&loader) &&
-           build_image(&loader);
-}
-
-void program_destroy(struct program *program)
-{
-    patch_destroy(&program->patch);
-    scan_free(&program->scan);
-    free((void *)program->code.ranges);
-    if (program->image)
-        munmap(program->image, program->image_size);
-    if (program->image_fd >= 0)
-        close(program->image_fd);
-    elf_end(program->elf);
-    close(program->fd);
+    *next++ = program->script_count ? program->path : argv[0];
+    memcpy(next, argv + 1, (count - 1) * sizeof(*argv));
+    return list;
 }

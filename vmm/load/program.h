@@ -1,53 +1,51 @@
-/* A static ELF program, read and checked once however many guests run it. */
+/* What execve() makes of a path: any #! lines, an ELF file, and that file's interpreter. */
 #ifndef VMM_PROGRAM_H
 #define VMM_PROGRAM_H
 
-#include <libelf.h>
-#include <sys/stat.h>
+#include "vmm/load/elf.h"
 
-#include "vcpu/failure.h"
-#include "vcpu/gate/patch.h"
+#define SCRIPTS_MAX     5 /* that name one another, as on Linux */
+#define SCRIPT_LINE_MAX 256
 
-#define SEGMENTS_MAX 64
-
-/* Whole pages, at the addresses that the guest sees. */
-struct segment {
-    uint64_t start, file_end, end; /* zeros follow file_end */
-    int rights;
-};
+/* Returns a new host descriptor for reading, and the file's absolute path with no links; or -errno.
+ */
+typedef int program_opener(void *arg, const char *path, char real[PATH_MAX]);
 
 struct program {
-    int fd;
-    Elf *elf;
-    struct stat stat;
-    uint64_t bias, entry, headers, header_count;
-    bool position_independent, executable_stack;
-    struct segment segments[SEGMENTS_MAX]; /* in order, and apart */
-    size_t segment_count;
-    /* The segments' contents, laid out by address from segments[0].start. Guests share its pages.
-     */
-    int image_fd;
-    uint8_t *image;
-    uint64_t image_size;
-    /* From program_scan(). */
-    struct code code;
-    struct scan scan;
-    struct patch patch;
+    char path[PATH_MAX]; /* as it was asked for */
+    struct script {
+        char line[SCRIPT_LINE_MAX];
+        const char *interpreter, *argument; /* in `line`; the second may be NULL */
+    } scripts[SCRIPTS_MAX];
+    size_t script_count;
+    char real[PATH_MAX]; /* of the ELF file */
+    struct elf main, interpreter;
+    bool blames_interpreter; /* after a failure: the file that was asked for is not at fault */
 };
 
-/* Takes `fd`. `name` is for messages. Release with program_destroy() in any case. */
-bool program_load(struct program *program, int fd, const char *name, struct failure *failure);
-void program_destroy(struct program *program);
+/*
+ * Both return 0, or the -errno that execve() would. `program` starts as zeros. Release it with
+ * program_close() in any case. The second does nothing for a static program.
+ */
+int program_open(struct program *program, const char *path, struct memory *memory,
+                 program_opener *open, void *arg, struct failure *failure);
+int program_open_interpreter(struct program *program, struct memory *memory, program_opener *open,
+                             void *arg, struct failure *failure);
+void program_close(struct program *program);
 
-static inline uint8_t *program_image_at(const struct program *program, uint64_t address)
+static inline bool program_is_dynamic(const struct program *program)
 {
-    return program->image + (address - program->segments[0].start);
+    return program->main.interpreter[0];
 }
 
-/* Fills in `code` and `scan`, whose `doubt` says if the guest must be pinned. False: no memory. */
-bool program_scan(struct program *program);
+/* The path by which a file was opened: script `index` or, after the last script, the ELF file. */
+static inline const char *program_file(const struct program *program, size_t index)
+{
+    return index ? program->scripts[index - 1].interpreter : program->path;
+}
 
-/* The function around `address`, and how far into it that is. NULL if there is no such symbol. */
-const char *program_function(const struct program *program, uint64_t address, uint64_t *offset);
+/* What the ELF file gets in place of `argv`. Free the list, and not its strings. NULL: no memory.
+ */
+const char **program_arguments(const struct program *program, char *const *argv);
 
 #endif

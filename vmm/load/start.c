@@ -1,176 +1,198 @@
-/* A guest's first moment: its image, its standard streams, and the stack that execve() builds. */
-#include <elf.h>
+#include "vmm/load/start.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/auxv.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <unistd.h>
 
-#include "vmm/task/guest.h"
-#include "vmm/task/sched.h"
+#include "vmm/load/exec.h"
 
-#define AUXV_WORDS    40
-#define STACK_SPARE   (2 * PAGE) /* the auxiliary vector, and room to start */
-#define CLOCK_TICKS   100
-#define DEFAULT_UMASK 022
+#define DEFAULT_STACK (8 * MIB)
 
-struct stack {
-    const struct memory *memory;
-    guest_addr bytes; /* grows down */
-    guest_addr words; /* grows up, below that */
-};
+/* What a shell gives. */
+#define STATUS_CANNOT_RUN 126
+#define STATUS_MISSING    127
 
-/* The space has been checked, so these cannot fail. */
-static guest_addr push_bytes(struct stack *stack, const void *bytes, size_t size)
+/* Not blocking, so that a FIFO is refused and not waited for. */
+static int open_on_host(void *arg, const char *path, char real[PATH_MAX])
 {
-    stack->bytes -= size;
-    guest_write(stack->memory, stack->bytes, bytes, size);
-    return stack->bytes;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+    (void)arg;
+    if (fd < 0)
+        return -errno;
+    if (!realpath(path, real))
+        snprintf(real, PATH_MAX, "%s", path);
+    return fd;
 }
 
-static void put_word(struct stack *stack, uint64_t word)
+/* As mpirun does: a name with no slash is looked for in PATH, and then in the current folder. */
+static const char *look_up(const char *name, char path[PATH_MAX])
 {
-    guest_write(stack->memory, stack->words, &word, sizeof(word));
-    stack->words += sizeof(word);
-}
+    const char *folders = strchr(name, '/') || !*name ? NULL : getenv("PATH");
+    struct stat st;
 
-/* Writes the strings upwards from `*at`, and their pointers and a NULL to the words. */
-static void put_strings(struct stack *stack, guest_addr *at, char *const *strings)
-{
-    for (; *strings; strings++) {
-        put_word(stack, *at);
-        guest_write(stack->memory, *at, *strings, strlen(*strings) + 1);
-        *at += strlen(*strings) + 1;
+    while (folders && *folders) {
+        int length = (int)strcspn(folders, ":");
+
+        if (length && snprintf(path, PATH_MAX, "%.*s/%s", length, folders, name) < PATH_MAX &&
+            stat(path, &st) == 0 && S_ISREG(st.st_mode) && access(path, X_OK) == 0)
+            return path;
+        folders += length + (folders[length] == ':');
     }
-    put_word(stack, 0);
+    return name;
 }
 
-static size_t measure(char *const *strings, uint64_t *bytes)
+bool first_program_open(struct first_program *first, const char *name, struct memory *memory,
+                        struct failure *failure)
 {
+    struct program *program = &first->program;
+    char path[PATH_MAX];
+
+    if (program_open(program, look_up(name, path), memory, open_on_host, NULL, failure) == 0 &&
+        program_open_interpreter(program, memory, open_on_host, NULL, failure) == 0)
+        return true;
+    first->is_stranded = program->blames_interpreter && failure->kind != FAILURE_MONITOR;
+    first->failure = *failure;
+    return first->is_stranded;
+}
+
+static bool strand(struct guest *guest, const struct failure *why, struct failure *failure)
+{
+    struct guest_result *result = guest->result;
+
+    result->exit_code = why->kind == FAILURE_NOT_FOUND ? STATUS_MISSING : STATUS_CANNOT_RUN;
+    if (asprintf(&result->fault, "guest %zu cannot start: %s", guest->index + 1, why->text) >= 0)
+        return true;
+    result->fault = NULL;
+    return fail_memory(failure);
+}
+
+static bool show_files(struct guest *guest, const struct program *program)
+{
+    for (size_t i = 0; i < program->script_count; i++)
+        if (!view_show_script(guest, program_file(program, i)))
+            return false;
+    return !program_is_dynamic(program) ||
+           view_show_system(guest, program_file(program, program->script_count));
+}
+
+/* Installed programs find their parts, and each other, by PATH. So they get the monitor's. */
+static const char **environment(const struct guest *guest, const struct program *program)
+{
+    char *const *given = guest->commons->config->env;
+    const char *path = NULL;
     size_t count = 0;
 
-    while (strings[count])
-        *bytes += strlen(strings[count++]) + 1;
-    return count;
+    for (char **variable = environ; program_is_dynamic(program) && *variable; variable++)
+        if (strncmp(*variable, "PATH=", strlen("PATH=")) == 0)
+            path = *variable;
+    for (; given[count]; count++)
+        if (strncmp(given[count], "PATH=", strlen("PATH=")) == 0)
+            path = NULL;
+
+    const char **list = calloc(count + 2, sizeof(*list));
+
+    if (list) {
+        memcpy(list, given, count * sizeof(*list));
+        list[count] = path;
+    }
+    return list;
 }
 
-static void put_auxiliary_vector(struct stack *stack, const struct guest *guest, guest_addr name,
-                                 guest_addr platform, guest_addr random)
+static bool check_room(const struct guest *guest, const struct launch *launch,
+                       struct failure *failure)
 {
-    const struct program *program = guest->program;
-    const uint64_t pairs[][2] = {
-        {AT_MINSIGSTKSZ, signal_frame_size(guest->machine)},
-        {AT_PAGESZ, PAGE},
-        {AT_CLKTCK, CLOCK_TICKS},
-        {AT_PHDR, program->headers},
-        {AT_PHENT, sizeof(Elf64_Phdr)},
-        {AT_PHNUM, program->header_count},
-        {AT_BASE, 0},
-        {AT_FLAGS, 0},
-        {AT_ENTRY, program->entry},
-        {AT_UID, getuid()},
-        {AT_EUID, geteuid()},
-        {AT_GID, getgid()},
-        {AT_EGID, getegid()},
-        {AT_SECURE, 0},
-        {AT_RANDOM, random},
-        {AT_HWCAP2, getauxval(AT_HWCAP2)},
-        {AT_EXECFN, name},
-        {AT_PLATFORM, platform},
-        {AT_NULL, 0},
-    };
-
-    _Static_assert(sizeof(pairs) <= AUXV_WORDS * sizeof(uint64_t),
-                   "build_stack() leaves this room");
-    guest_write(stack->memory, stack->words, pairs, sizeof(pairs));
-}
-
-/* Moves `*top` down to the stack pointer. */
-static bool build_stack(const struct guest *guest, guest_addr *top, struct failure *failure)
-{
-    char *const *argv = guest->result->argv, *const *env = guest->machine->config.env;
-    struct stack stack = {.memory = &guest->memory, .bytes = *top - sizeof(uint64_t)};
-    uint64_t bytes = 0, argc = measure(argv, &bytes),
-             words = 1 + argc + 1 + measure(env, &bytes) + 1;
-    uint64_t size = bytes + words * sizeof(uint64_t);
-    uint8_t seed[16];
-
-    if (size > ARGUMENTS_MAX)
-        return fail_as(failure, FAILURE_NOT_RUNNABLE,
-                       "%s: its arguments and variables take %" PRIu64
-                       " bytes, past the limit of %" PRIu64,
-                       argv[0], size, ARGUMENTS_MAX);
-    if (size + STACK_SPARE > guest->memory.stack_size)
-        return fail_as(failure, FAILURE_NOT_RUNNABLE,
-                       "%s: does not fit: its stack has no room for its arguments; raise --memory",
-                       argv[0]);
-    if (getrandom(seed, sizeof(seed), 0) != sizeof(seed))
-        return fail(failure, "getrandom failed: %m");
-
-    guest_addr strings = stack.bytes -= bytes, name = strings;
-    guest_addr platform = push_bytes(&stack, "x86_64", sizeof("x86_64"));
-    guest_addr random = push_bytes(&stack, seed, sizeof(seed));
-
-    *top = stack.words = round_down(stack.bytes - (words + AUXV_WORDS) * sizeof(uint64_t), 16);
-    put_word(&stack, argc);
-    put_strings(&stack, &strings, argv);
-    put_strings(&stack, &strings, env);
-    put_auxiliary_vector(&stack, guest, name, platform, random);
-    return true;
-}
-
-static bool load(struct guest *guest, guest_addr *top, struct failure *failure)
-{
-    const struct program *program = guest->program;
+    const struct elf *elf = &launch->program->main;
     const char *name = guest->result->argv[0];
-    uint64_t needed = guest->memory.stack_size;
+    uint64_t limit = guest->life.budget.limit, all = launch->eager_stack, writable = all;
 
-    for (size_t i = 0; i < program->segment_count; i++)
-        if (program->segments[i].rights & PROT_WRITE)
-            needed += program->segments[i].end - program->segments[i].start;
-    if (needed > guest->memory.limit)
+    for (const struct segment *segment = elf->segments;
+         segment < elf->segments + elf->segment_count; segment++) {
+        all += segment->end - segment->start;
+        writable += segment->rights & PROT_WRITE ? segment->end - segment->start : 0;
+    }
+    if (writable > limit)
         return fail_as(failure, FAILURE_NOT_RUNNABLE,
                        "%s: does not fit: its variables and stack take %" PRIu64
                        " KiB, and --memory is %" PRIu64 " KiB",
-                       name, needed / KIB, guest->memory.limit / KIB);
-    if (guest->memory.brk_start > guest->memory.space.size / 2)
+                       name, writable / KIB, limit / KIB);
+    if (all > limit + READ_ONLY_ALLOWANCE)
         return fail_as(failure, FAILURE_NOT_RUNNABLE,
-                       "%s: does not fit: it ends at %#" PRIx64 ", too high for a guest's window",
-                       name, guest->memory.brk_start);
+                       "%s: does not fit: its segments take %" PRIu64
+                       " MiB, and the limit is --memory plus %" PRIu64 " GiB",
+                       name, all / MIB, READ_ONLY_ALLOWANCE / GIB);
+    if (launch_size(launch) > ARGUMENTS_MAX)
+        return fail_as(failure, FAILURE_NOT_RUNNABLE,
+                       "%s: its arguments and variables take %" PRIu64
+                       " bytes, past the limit of %" PRIu64,
+                       name, launch_size(launch), ARGUMENTS_MAX);
+    if (!launch_fits(launch))
+        return fail_as(failure, FAILURE_NOT_RUNNABLE,
+                       "%s: does not fit: its stack has no room for its arguments; raise %s", name,
+                       guest->commons->config->stack ? "--stack" : "--memory");
+    return true;
+}
 
-    int error = memory_load(&guest->memory, top);
+static bool explain(const struct guest *guest, int error, struct failure *failure)
+{
+    const struct memory *memory = guest->commons->memory;
 
-    if (error || guest->memory.broken)
-        return fail(failure, "%s: cannot map its image: %s", name,
-                    strerror(guest->memory.broken ? guest->memory.broken : -error));
+    return fail(failure, "no room for guest %zu (%s): %s", guest->index + 1, guest->result->argv[0],
+                memory->vm->shortage[0] ? memory->vm->shortage
+                                        : strerror(memory->broken ? memory->broken : -error));
+}
+
+static bool start_process(struct guest *guest, struct launch *launch, struct failure *failure)
+{
+    const struct commons *commons = guest->commons;
+    struct process *process = process_create(guest, NULL);
+    struct thread *thread = process ? thread_create(guest) : NULL;
+    struct prepared prepared;
+
+    if (!thread)
+        return fail_memory(failure);
+    process->stack_limit.rlim_cur = launch->stack_size;
+    thread_join(thread, process, NULL);
+
+    int error = exec_prepare(guest, launch, guest->result->argv, &prepared);
+
+    if (error)
+        return explain(guest, error, failure);
+    exec_install(thread, launch, &prepared);
+    commons->sched->live_guests++;
+    sched_enqueue(thread, &commons->sched->queues[guest->index % commons->config->vcpus]);
     return true;
 }
 
 bool guest_start(struct guest *guest, struct failure *failure)
 {
-    struct machine *machine = guest->machine;
-    const struct program *program = guest->program;
-    guest_addr stack;
+    const struct machine_config *config = guest->commons->config;
+    const struct program *program = &guest->first->program;
+    uint64_t usual = min_u64(DEFAULT_STACK, round_up(config->memory / 4, PAGE));
 
-    ZERO_FROM(guest, threads);
-    TAILQ_INIT(&guest->threads);
-    TAILQ_INIT(&guest->io_waiters);
-    guest->next_tid = GUEST_PID;
-    guest->umask = DEFAULT_UMASK;
-    guest->result->pinned = program->scan.doubt[0] ? program->scan.doubt : NULL;
-    if (!load(guest, &stack, failure) || !build_stack(guest, &stack, failure))
-        return false;
+    if (guest->first->is_stranded)
+        return strand(guest, &guest->first->failure, failure);
+    /* Guests map the file itself, and the gate's evidence is for what it held. */
+    if (!source_is_unchanged(program->main.source))
+        return fail(failure, "%s: the file has changed since fpuvm opened it", program->path);
 
-    struct thread *thread = streams_open(guest) ? thread_create(guest) : NULL;
+    const char **argv = program_arguments(program, guest->result->argv);
+    const char **env = environment(guest, program);
+    struct launch launch = {program, argv, env,
+                            .stack_size = config->stack ? config->stack : usual};
 
-    if (!thread)
-        return fail_memory(failure);
-    snprintf(thread->name, sizeof(thread->name), "%s", basename(guest->result->argv[0]));
-    thread->context.regs.rip = program->entry;
-    thread->context.regs.rsp = stack;
-    machine->live_guests++;
-    sched_enqueue(thread, &machine->workers[guest->index % machine->config.vcpus]);
-    return true;
+    launch.eager_stack = min_u64(launch.stack_size, usual);
+
+    bool ok = argv && env && show_files(guest, program)
+                  ? check_room(guest, &launch, failure) && start_process(guest, &launch, failure)
+                  : fail_memory(failure);
+
+    free(argv);
+    free(env);
+    return ok;
 }

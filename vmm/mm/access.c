@@ -3,84 +3,64 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
-#include <vfpu/copy.h>
 
-/* `*fragile` says that the range holds pages of a file. On x86 any right allows reading. */
-static void *translate(const struct memory *memory, guest_addr start, uint64_t size, int rights,
-                       bool *fragile)
+#include "vmm/mm/guard.h"
+
+/* On x86 any right allows reading. */
+int guest_check(struct space *space, guest_addr start, uint64_t size, int rights)
 {
-    guest_addr checked = start;
+    guest_addr checked = start, end = start + size;
+    bool backed = true;
 
-    *fragile = false;
     if (!size)
-        return memory->space.window;
-    if (!memory_in_window(memory, start, size))
-        return NULL;
-    FOR_REGIONS (region, &memory->regions, start, start + size) {
+        return 0;
+    if (!is_user_range(start, size))
+        return -EFAULT;
+    FOR_REGIONS (region, &space->regions, start, end) {
         if (region->start > checked ||
             !(rights == PROT_READ ? region->rights : region->rights & rights))
-            return NULL;
-        *fragile |= region->backing >= BACKING_FILE;
+            return -EFAULT;
+        backed &= (region->flags & REGION_BACKED) != 0;
         checked = region->end;
     }
-    return checked >= start + size ? memory->space.window + start : NULL;
-}
-
-void *guest_in_place(const struct memory *memory, guest_addr start, uint64_t size, int rights)
-{
-    bool fragile;
-
-    return translate(memory, start, size, rights, &fragile);
-}
-
-/* The kernel makes the copy, so that a missing page is an error and not SIGBUS. */
-static int copy_with_care(void *to, const void *from, uint64_t size)
-{
-    const struct iovec local = {to, size}, remote = {(void *)from, size};
-
-    return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == (ssize_t)size ? 0 : -EFAULT;
-}
-
-static int copy(const struct memory *memory, void *to, const void *from, uint64_t size,
-                bool fragile)
-{
-    /* Once a word's page is known to be there, the plain copy keeps the word whole. */
-    uint64_t word;
-
-    if (fragile && size > sizeof(word))
-        return copy_with_care(to, from, size);
-    if (fragile && (copy_with_care(&word, from, size) || copy_with_care(&word, to, size)))
+    if (checked < end)
         return -EFAULT;
-    memory->copied[vfpu_copy_choice(to, from, size)] += size;
-    vfpu_memcpy(to, from, size);
+    return backed || space_back(space, round_down(start, PAGE), round_up(end, PAGE)) == 0 ? 0
+                                                                                          : -EFAULT;
+}
+
+static int copy(struct space *space, guest_addr address, char *buffer, uint64_t size, int rights)
+{
+    if (guest_check(space, address, size, rights))
+        return -EFAULT;
+    for (uint64_t part; (part = size); address += part, buffer += part, size -= part) {
+        char *host = paging_span(&space->paging, address, &part);
+
+        if (!guard_copy(space->memory->copied, rights == PROT_WRITE ? host : buffer,
+                        rights == PROT_WRITE ? buffer : host, part))
+            return -EFAULT;
+    }
     return 0;
 }
 
-int guest_read(const struct memory *memory, void *to, guest_addr from, uint64_t size)
+int guest_read(struct space *space, void *to, guest_addr from, uint64_t size)
 {
-    bool fragile;
-    const void *host = translate(memory, from, size, PROT_READ, &fragile);
-
-    return host ? copy(memory, to, host, size, fragile) : -EFAULT;
+    return copy(space, from, to, size, PROT_READ);
 }
 
-int guest_write(const struct memory *memory, guest_addr to, const void *from, uint64_t size)
+int guest_write(struct space *space, guest_addr to, const void *from, uint64_t size)
 {
-    bool fragile;
-    void *host = translate(memory, to, size, PROT_WRITE, &fragile);
-
-    return host ? copy(memory, host, from, size, fragile) : -EFAULT;
+    return copy(space, to, (char *)from, size, PROT_WRITE);
 }
 
-int guest_read_string(const struct memory *memory, char *to, guest_addr from, uint64_t capacity)
+int guest_read_string(struct space *space, char *to, guest_addr from, uint64_t capacity)
 {
     /* In steps that never cross a page, since the string may end just before a bad one. */
     const uint64_t step = 128;
 
     for (uint64_t done = 0, size; done < capacity; done += size) {
         size = min_u64(step - (from + done) % step, capacity - done);
-        if (guest_read(memory, to + done, from + done, size))
+        if (guest_read(space, to + done, from + done, size))
             return -EFAULT;
         if (memchr(to + done, '\0', size))
             return 0;
@@ -88,30 +68,25 @@ int guest_read_string(const struct memory *memory, char *to, guest_addr from, ui
     return -ENAMETOOLONG;
 }
 
-int guest_compare_exchange(const struct memory *memory, guest_addr at, uint32_t *expected,
-                           uint32_t value)
+int guest_compare_exchange(struct space *space, guest_addr at, uint32_t *expected, uint32_t value)
 {
-    bool fragile;
-    uint32_t *host = translate(memory, at, sizeof(value), PROT_WRITE, &fragile);
-    uint32_t seen;
+    uint64_t size = sizeof(value);
+    uint32_t wanted = *expected;
 
-    if (!host || (fragile && copy_with_care(&seen, host, sizeof(seen))))
+    if (guest_check(space, at, size, PROT_WRITE) ||
+        !guard_compare_exchange(paging_span(&space->paging, at, &size), expected, value))
         return -EFAULT;
-    return __atomic_compare_exchange_n(host, expected, value, false, __ATOMIC_SEQ_CST,
-                                       __ATOMIC_SEQ_CST)
-               ? 0
-               : -EAGAIN;
+    return *expected == wanted ? 0 : -EAGAIN;
 }
 
 static int transfer_copy(const struct transfer *transfer, uint64_t skip, char *buffer,
-                         uint64_t size, bool to_guest)
+                         uint64_t size, int rights)
 {
     for (const struct piece *piece = transfer->pieces; size; piece++) {
         uint64_t skipped = min_u64(skip, piece->size);
         uint64_t part = min_u64(size, piece->size - skipped);
 
-        if (to_guest ? guest_write(transfer->memory, piece->start + skipped, buffer, part)
-                     : guest_read(transfer->memory, buffer, piece->start + skipped, part))
+        if (copy(transfer->space, piece->start + skipped, buffer, part, rights))
             return -EFAULT;
         skip -= skipped;
         buffer += part;
@@ -122,35 +97,31 @@ static int transfer_copy(const struct transfer *transfer, uint64_t skip, char *b
 
 int transfer_read(const struct transfer *transfer, uint64_t skip, void *to, uint64_t size)
 {
-    return transfer_copy(transfer, skip, to, size, false);
+    return transfer_copy(transfer, skip, to, size, PROT_READ);
 }
 
 int transfer_write(const struct transfer *transfer, uint64_t skip, const void *from, uint64_t size)
 {
-    return transfer_copy(transfer, skip, (char *)from, size, true);
+    return transfer_copy(transfer, skip, (char *)from, size, PROT_WRITE);
 }
 
-int transfer_in_place(const struct transfer *transfer, int rights, struct iovec *vectors)
+int transfer_in_place(const struct transfer *transfer, uint64_t skip, int rights,
+                      struct iovec vectors[PIECES_MAX])
 {
-    for (size_t i = 0; i < transfer->count; i++) {
-        const struct piece *piece = &transfer->pieces[i];
+    int count = 0;
 
-        vectors[i] = (struct iovec){
-            guest_in_place(transfer->memory, piece->start, piece->size, rights), piece->size};
-        if (!vectors[i].iov_base)
+    for (const struct piece *piece = transfer->pieces; piece < transfer->pieces + transfer->count;
+         piece++) {
+        uint64_t done = min_u64(skip, piece->size);
+
+        skip -= done;
+        if (guest_check(transfer->space, piece->start + done, piece->size - done, rights))
             return -EFAULT;
+        for (uint64_t size; count < PIECES_MAX && (size = piece->size - done); done += size) {
+            vectors[count].iov_base =
+                paging_span(&transfer->space->paging, piece->start + done, &size);
+            vectors[count++].iov_len = size;
+        }
     }
-    return 0;
-}
-
-void copy_pages(const struct memory *memory, guest_addr to, const void *from, uint64_t size)
-{
-    memory->copied[vfpu_copy_pages_choice(size / PAGE)] += size;
-    vfpu_copy_pages(memory->space.window + to, from, size / PAGE);
-}
-
-void zero_pages(const struct memory *memory, guest_addr to, uint64_t size)
-{
-    memory->copied[vfpu_copy_pages_choice(size / PAGE)] += size;
-    vfpu_zero_pages(memory->space.window + to, size / PAGE);
+    return count;
 }

@@ -8,29 +8,25 @@
 
 #include <sys/uio.h>
 
-#include "vmm/mm/memory.h"
+#include "vmm/mm/space.h"
 
-int guest_read(const struct memory *memory, void *to, guest_addr from, uint64_t size);
-int guest_write(const struct memory *memory, guest_addr to, const void *from, uint64_t size);
+int guest_read(struct space *space, void *to, guest_addr from, uint64_t size);
+int guest_write(struct space *space, guest_addr to, const void *from, uint64_t size);
+
+/* Only checks. `rights` is PROT_READ or PROT_WRITE. */
+int guest_check(struct space *space, guest_addr start, uint64_t size, int rights);
 
 /* -ENAMETOOLONG if there is no NUL in `capacity` bytes. */
-int guest_read_string(const struct memory *memory, char *to, guest_addr from, uint64_t capacity);
+int guest_read_string(struct space *space, char *to, guest_addr from, uint64_t capacity);
 
 /* On failure `*expected` gets what was there, and the result is -EAGAIN. `at` is aligned. */
-int guest_compare_exchange(const struct memory *memory, guest_addr at, uint32_t *expected,
-                           uint32_t value);
-
-/*
- * The buffer in place, or NULL. Pass it only to host system calls: they survive a page that has
- * vanished from a mapped file, and the monitor would not.
- */
-void *guest_in_place(const struct memory *memory, guest_addr start, uint64_t size, int rights);
+int guest_compare_exchange(struct space *space, guest_addr at, uint32_t *expected, uint32_t value);
 
 /* A scatter list, as for readv(). */
 #define PIECES_MAX 1024
 
 struct transfer {
-    const struct memory *memory;
+    struct space *space;
     size_t count;
     uint64_t size;
     struct piece {
@@ -43,11 +39,12 @@ struct transfer {
 int transfer_read(const struct transfer *transfer, uint64_t skip, void *to, uint64_t size);
 int transfer_write(const struct transfer *transfer, uint64_t skip, const void *from, uint64_t size);
 
-/* As guest_in_place(), into `count` host vectors. */
-int transfer_in_place(const struct transfer *transfer, int rights, struct iovec *vectors);
-
-/* For memory.h's own use, on anonymous pages that it has just mapped, whatever their rights. */
-void copy_pages(const struct memory *memory, guest_addr to, const void *from, uint64_t size);
-void zero_pages(const struct memory *memory, guest_addr to, uint64_t size);
+/*
+ * The buffers in place, from `skip` bytes into the list. Returns a count of vectors, or -EFAULT.
+ * One buffer may take several, so they may cover less than the list. Pass them only to a real
+ * system call: the kernel survives a page that has vanished from a mapped file, and libc would not.
+ */
+int transfer_in_place(const struct transfer *transfer, uint64_t skip, int rights,
+                      struct iovec vectors[PIECES_MAX]);
 
 #endif

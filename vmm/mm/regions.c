@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "vcpu/x86.h"
 
@@ -37,6 +36,32 @@ struct region *regions_from(const struct regions *regions, guest_addr address)
     return regions->items + low;
 }
 
+const struct region *regions_at(const struct regions *regions, guest_addr address)
+{
+    const struct region *region = regions_from(regions, address);
+
+    return region < regions_end(regions) && region->start <= address ? region : NULL;
+}
+
+struct region region_part(const struct region *region, guest_addr start, guest_addr end)
+{
+    struct region part = *region;
+
+    part.start = max_u64(start, region->start);
+    part.end = min_u64(end, region->end);
+    if (part.source)
+        part.offset += part.start - region->start;
+    return part;
+}
+
+bool region_continues(const struct region *first, const struct region *second)
+{
+    return first->end == second->start && first->rights == second->rights &&
+           !((first->flags ^ second->flags) & ~(unsigned)REGION_KEEPING) &&
+           first->source == second->source &&
+           (!first->source || first->offset + (first->end - first->start) == second->offset);
+}
+
 /* Moves everything from `from` on to `to`. */
 static void shift(struct regions *regions, struct region *to, const struct region *from)
 {
@@ -55,7 +80,8 @@ static struct region *split(struct regions *regions, guest_addr address)
     if (region == regions_end(regions) || region->start >= address)
         return region;
     shift(regions, region + 1, region);
-    region[0].end = region[1].start = address;
+    region[1] = region_part(region, address, region->end);
+    region[0].end = address;
     return region + 1;
 }
 
@@ -66,8 +92,7 @@ static void merge(struct regions *regions, struct region *first, struct region *
 
     last += last < regions_end(regions);
     for (const struct region *next = kept + 1; next < last; next++) {
-        if (kept->end == next->start && kept->rights == next->rights &&
-            kept->backing == next->backing && kept->backing < BACKING_FILE)
+        if (region_continues(kept, next) && kept->flags == next->flags)
             kept->end = next->end;
         else
             *++kept = *next;
@@ -87,16 +112,16 @@ void regions_replace(struct regions *regions, guest_addr start, guest_addr end,
     }
 }
 
-void regions_protect(struct regions *regions, guest_addr start, guest_addr end, int rights)
+void regions_isolate(struct regions *regions, guest_addr start, guest_addr end)
 {
-    struct region *first = split(regions, start);
-    struct region *last = split(regions, end);
+    split(regions, start);
+    split(regions, end);
+}
 
-    for (struct region *region = first; region < last; region++) {
-        region->rights = rights;
-        if (region->backing == BACKING_IMAGE && (rights & PROT_WRITE))
-            region->backing = BACKING_FILE;
-    }
+void regions_merge(struct regions *regions, guest_addr start, guest_addr end)
+{
+    struct region *first = regions_from(regions, start), *last = regions_from(regions, end);
+
     if (first < last)
         merge(regions, first, last);
 }

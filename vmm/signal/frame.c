@@ -1,7 +1,14 @@
-/* Linux's signal frame, with its XSAVE image: the other place where FPU state stacks. */
-#include <errno.h>
+#include "vmm/signal/frame.h"
 
-#include "vmm/task/guest.h"
+#include <errno.h>
+#include <string.h>
+
+#include "vmm/mm/access.h"
+#include "vmm/task/thread.h"
+
+/* The kernel's, which libc's headers leave out. */
+#define KERNEL_SA_RESTORER   0x04000000
+#define KERNEL_SS_AUTODISARM (1U << 31)
 
 #define RED_ZONE       128
 #define STACK_SIZE_MIN 2048
@@ -28,13 +35,11 @@ struct marks {
     uint32_t size, padding[7];
 };
 
-#define GENERAL_REGISTERS 18
-
 struct frame {
     guest_addr return_address;
     uint64_t flags, link;
     struct alternate_stack stack;
-    uint64_t registers[GENERAL_REGISTERS];
+    struct registers registers;
     uint16_t cs, gs, fs, ss;
     uint64_t error, trap, old_mask, fault_address;
     guest_addr image;
@@ -45,23 +50,12 @@ struct frame {
 
 _Static_assert(sizeof(struct frame) == 440, "the size of Linux's rt_sigframe");
 
-#define AT(name) offsetof(struct kvm_regs, name)
-
-static const size_t register_order[GENERAL_REGISTERS] = {
-    AT(r8),  AT(r9),  AT(r10), AT(r11), AT(r12), AT(r13), AT(r14), AT(r15), AT(rdi),
-    AT(rsi), AT(rbp), AT(rbx), AT(rdx), AT(rax), AT(rcx), AT(rsp), AT(rip), AT(rflags),
-};
-
-static __u64 *register_at(struct thread *thread, size_t index)
+uint64_t signal_stack_min(const struct vfpu_layout *layout)
 {
-    return (__u64 *)((char *)&thread->context.regs + register_order[index]);
-}
+    uint64_t frame =
+        sizeof(struct frame) + 16 + VFPU_IMAGE_ALIGN + vfpu_layout_size(layout) + sizeof(uint32_t);
 
-uint64_t signal_frame_size(const struct machine *machine)
-{
-    return round_up(sizeof(struct frame) + 16 + VFPU_IMAGE_ALIGN +
-                        vfpu_layout_size(&machine->layout) + sizeof(uint32_t),
-                    16);
+    return max_u64(round_up(frame, 16), STACK_SIZE_MIN);
 }
 
 static bool stack_holds(const struct alternate_stack *stack, guest_addr address)
@@ -73,7 +67,8 @@ static bool is_on_stack(const struct thread *thread)
 {
     const struct alternate_stack *stack = &thread->signals.stack;
 
-    return !(stack->flags & KERNEL_SS_AUTODISARM) && stack_holds(stack, thread->context.regs.rsp);
+    return !(stack->flags & KERNEL_SS_AUTODISARM) &&
+           stack_holds(stack, context_sp(&thread->context));
 }
 
 struct alternate_stack signal_get_stack(const struct thread *thread)
@@ -103,7 +98,7 @@ int signal_set_stack(struct thread *thread, const struct alternate_stack *stack)
 
 static bool write_image(struct thread *thread, guest_addr to)
 {
-    const struct vfpu_layout *layout = &thread->guest->machine->layout;
+    const struct vfpu_layout *layout = thread->commons->layout;
     const uint32_t size = (uint32_t)vfpu_layout_size(layout), magic = MAGIC_2;
     const struct marks marks = {
         MAGIC_1, size + (uint32_t)sizeof(magic), vfpu_layout_features(layout), size, {0}};
@@ -118,7 +113,7 @@ static bool write_image(struct thread *thread, guest_addr to)
     image.xstate_bv |= VFPU_FEATURES_LEGACY;
     memcpy(image.bytes + MARKS_OFFSET, &marks, sizeof(marks));
     memcpy(image.bytes + size, &magic, sizeof(magic));
-    return guest_write(&thread->guest->memory, to, image.bytes, marks.extended_size) == 0;
+    return guest_write(thread->space, to, image.bytes, marks.extended_size) == 0;
 }
 
 /*
@@ -128,7 +123,7 @@ static bool write_image(struct thread *thread, guest_addr to)
 static bool replace_state(struct thread *thread, const struct vfpu_layout *layout,
                           const union image *image)
 {
-    const struct vfpu_layout *own = &thread->guest->machine->layout;
+    const struct vfpu_layout *own = thread->commons->layout;
     union image *area = thread->context.area;
     uint64_t pkru = area->xstate_bv & XSTATE_PKRU;
     int error = image ? vfpu_image_convert(own, area, vfpu_layout_size(own), layout, image,
@@ -142,21 +137,21 @@ static bool replace_state(struct thread *thread, const struct vfpu_layout *layou
 bool signal_push_frame(struct thread *thread, const siginfo_t *info, const struct action *action)
 {
     struct thread_signals *signals = &thread->signals;
-    struct kvm_regs *regs = &thread->context.regs;
+    struct registers regs = context_registers(&thread->context);
     bool enters = (action->flags & SA_ONSTACK) && signals->stack.size && !is_on_stack(thread);
-    guest_addr top = enters ? signals->stack.start + signals->stack.size : regs->rsp - RED_ZONE;
+    guest_addr top = enters ? signals->stack.start + signals->stack.size : regs.rsp - RED_ZONE;
     struct frame frame = {
         .return_address = action->restorer,
         .flags = FRAME_FLAGS,
         .stack = signals->stack,
+        .registers = regs,
         .cs = USER_CS,
         .ss = USER_SS,
         .error = signals->error,
         .trap = signals->trap,
         .fault_address = signals->address,
-        .image =
-            round_down(top - vfpu_layout_size(&thread->guest->machine->layout) - sizeof(uint32_t),
-                       VFPU_IMAGE_ALIGN),
+        .image = round_down(top - vfpu_layout_size(thread->commons->layout) - sizeof(uint32_t),
+                            VFPU_IMAGE_ALIGN),
         .mask = signals->has_saved_mask ? signals->saved_mask : signals->mask,
         .info = *info,
     };
@@ -164,22 +159,21 @@ bool signal_push_frame(struct thread *thread, const siginfo_t *info, const struc
     guest_addr at = round_down(frame.image - sizeof(frame), 16) - sizeof(guest_addr);
 
     frame.old_mask = frame.mask;
-    for (size_t i = 0; i < GENERAL_REGISTERS; i++)
-        frame.registers[i] = *register_at(thread, i);
     if (!(action->flags & KERNEL_SA_RESTORER) ||
         ((enters || is_on_stack(thread)) && !stack_holds(&signals->stack, at)) ||
         !thread_read_fpu(thread) || !write_image(thread, frame.image) ||
-        guest_write(&thread->guest->memory, at, &frame, sizeof(frame)))
+        guest_write(thread->space, at, &frame, sizeof(frame)))
         return false;
     if (signals->stack.flags & KERNEL_SS_AUTODISARM)
         signals->stack = (struct alternate_stack){.flags = SS_DISABLE};
-    regs->rip = action->handler;
-    regs->rsp = at;
-    regs->rax = 0;
-    regs->rdi = (unsigned)info->si_signo;
-    regs->rsi = at + offsetof(struct frame, info);
-    regs->rdx = at + offsetof(struct frame, flags);
-    regs->rflags &= ~(RFLAGS_DIRECTION | RFLAGS_TRAP);
+    regs.rip = action->handler;
+    regs.rsp = at;
+    regs.rax = 0;
+    regs.rdi = (unsigned)info->si_signo;
+    regs.rsi = at + offsetof(struct frame, info);
+    regs.rdx = at + offsetof(struct frame, flags);
+    regs.rflags &= ~(RFLAGS_DIRECTION | RFLAGS_TRAP);
+    context_set_registers(&thread->context, &regs);
     return replace_state(thread, NULL, NULL) && thread_write_fpu(thread);
 }
 
@@ -189,20 +183,20 @@ static bool has_marks(const struct thread *thread, guest_addr at, const struct m
 
     return marks->magic == MAGIC_1 && marks->size >= HEADER_END &&
            marks->size <= marks->extended_size &&
-           marks->size <= vfpu_layout_size(&thread->guest->machine->layout) &&
-           guest_read(&thread->guest->memory, &magic, at + marks->size, sizeof(magic)) == 0 &&
+           marks->size <= vfpu_layout_size(thread->commons->layout) &&
+           guest_read(thread->space, &magic, at + marks->size, sizeof(magic)) == 0 &&
            magic == MAGIC_2;
 }
 
 /* Refuses what XRSTOR or FXRSTOR would, and then leaves the save area alone. */
 static bool read_image(struct thread *thread, guest_addr from)
 {
-    const struct vfpu_layout *own = &thread->guest->machine->layout;
+    const struct vfpu_layout *own = thread->commons->layout;
     struct vfpu_layout layout = *own;
     union image image;
     struct marks marks;
 
-    if (guest_read(&thread->guest->memory, &marks, from + MARKS_OFFSET, sizeof(marks)))
+    if (guest_read(thread->space, &marks, from + MARKS_OFFSET, sizeof(marks)))
         return false;
 
     bool extended = has_marks(thread, from, &marks);
@@ -213,7 +207,7 @@ static bool read_image(struct thread *thread, guest_addr from)
     size_t size = vfpu_layout_size(&layout);
 
     if (from % (extended ? VFPU_IMAGE_ALIGN : 16) ||
-        guest_read(&thread->guest->memory, image.bytes, from, size) ||
+        guest_read(thread->space, image.bytes, from, size) ||
         vfpu_image_validate(&layout, image.bytes, size))
         return false;
     if (extended &&
@@ -227,13 +221,12 @@ bool signal_pop_frame(struct thread *thread)
     struct frame frame;
 
     /* The handler's `ret` has taken the return address. */
-    if (guest_read(&thread->guest->memory, &frame, thread->context.regs.rsp - sizeof(guest_addr),
+    if (guest_read(thread->space, &frame, context_sp(&thread->context) - sizeof(guest_addr),
                    offsetof(struct frame, info)) ||
         !thread_read_fpu(thread))
         return false;
     signal_set_mask(thread, frame.mask);
-    for (size_t i = 0; i < GENERAL_REGISTERS; i++)
-        *register_at(thread, i) = frame.registers[i];
+    context_set_registers(&thread->context, &frame.registers);
     (void)signal_set_stack(thread, &frame.stack);
 
     bool valid = !frame.image || read_image(thread, frame.image);

@@ -1,24 +1,18 @@
-/* Sending signals, choosing who takes them, and what they do. */
+#include "vmm/signal/signals.h"
+
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include "vmm/task/guest.h"
-#include "vmm/task/sched.h"
+#include "vmm/task/alarm.h"
+#include "vmm/task/process.h"
 
-#define HANDLER_DEFAULT 0
-#define HANDLER_IGNORE  1
-#define SYSCALL_LENGTH  2
+#define STATUS_CONTINUED 0xffff
 
-/* A delivery takes exits, so a timer that a program keeps up with natively could starve it here. */
-#define RESPITE MILLISECOND
-
-/* There is no job control, so the signals that stop a process are ignored too. */
-#define IGNORED_BY_DEFAULT                                                                   \
-    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGCONT) | \
-     SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
-#define SYNCHRONOUS                                                                        \
-    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | \
-     SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSYS))
+#define IGNORED_BY_DEFAULT \
+    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGCONT))
 
 void thread_signals_init(struct thread_signals *signals)
 {
@@ -26,7 +20,8 @@ void thread_signals_init(struct thread_signals *signals)
 }
 
 /* Removes the first signal of that number. */
-static void dequeue(struct guest *guest, struct signal_queue *queue, int number, siginfo_t *info)
+static void dequeue(struct process *process, struct signal_queue *queue, int number,
+                    siginfo_t *info)
 {
     struct queued_signal **link = &queue->first;
 
@@ -43,26 +38,35 @@ static void dequeue(struct guest *guest, struct signal_queue *queue, int number,
     *info = found->info;
     *link = found->next;
     free(found);
-    guest->signals.queued--;
+    process->signals.queued--;
     for (const struct queued_signal *later = *link; later; later = later->next)
         if (later->info.si_signo == number)
             queue->set |= SIGNAL_BIT(number);
 }
 
-static void discard(struct guest *guest, struct signal_queue *queue, signal_set set)
+static void discard(struct process *process, struct signal_queue *queue, signal_set set)
 {
     siginfo_t info;
 
     while (queue->set & set)
-        dequeue(guest, queue, __builtin_ctzll(queue->set & set) + 1, &info);
+        dequeue(process, queue, __builtin_ctzll(queue->set & set) + 1, &info);
 }
 
-void signal_queue_clear(struct guest *guest, struct signal_queue *queue)
+void signal_queue_clear(struct process *process, struct signal_queue *queue)
 {
-    discard(guest, queue, ~(signal_set)0);
+    discard(process, queue, ~(signal_set)0);
 }
 
-static int enqueue(struct guest *guest, struct signal_queue *queue, const siginfo_t *info)
+static void discard_everywhere(struct process *process, signal_set set)
+{
+    struct thread *thread;
+
+    discard(process, &process->signals.pending, set);
+    TAILQ_FOREACH (thread, &process->threads, sibling)
+        discard(process, &thread->signals.pending, set);
+}
+
+static int enqueue(struct process *process, struct signal_queue *queue, const siginfo_t *info)
 {
     bool real_time = info->si_signo >= FIRST_REAL_TIME;
     struct queued_signal **link = &queue->first;
@@ -80,10 +84,10 @@ static int enqueue(struct guest *guest, struct signal_queue *queue, const siginf
             return 0;
         }
     }
-    *link = real_time && guest->signals.queued >= QUEUED_MAX ? NULL : malloc(sizeof(**link));
+    *link = real_time && process->signals.queued >= QUEUED_MAX ? NULL : malloc(sizeof(**link));
     if (*link) {
         **link = (struct queued_signal){.info = *info};
-        guest->signals.queued++;
+        process->signals.queued++;
     } else if (real_time) {
         return -EAGAIN;
     }
@@ -91,12 +95,14 @@ static int enqueue(struct guest *guest, struct signal_queue *queue, const siginf
     return 0;
 }
 
-static bool is_ignored(const struct guest *guest, int number)
+bool signal_is_ignored(const struct process *process, int number)
 {
-    guest_addr handler = guest->signals.actions[number].handler;
+    guest_addr handler = process->signals.actions[number].handler;
+    /* Nobody outside a guest could continue its first process. */
+    signal_set ignored = IGNORED_BY_DEFAULT | (process->pid == FIRST_PID ? STOPPING : 0);
 
     return handler == HANDLER_IGNORE ||
-           (handler == HANDLER_DEFAULT && (SIGNAL_BIT(number) & IGNORED_BY_DEFAULT));
+           (handler == HANDLER_DEFAULT && (SIGNAL_BIT(number) & ignored));
 }
 
 /* What the thread does not block, or waits for in sigtimedwait(). */
@@ -104,169 +110,178 @@ static signal_set welcome(const struct thread *thread)
 {
     bool waits = thread->call.in_progress && thread->call.wait == WAIT_SIGNAL;
 
-    return ~thread->signals.mask | (waits ? thread->call.key : 0);
+    return thread->exiting ? 0 : ~thread->signals.mask | (waits ? thread->call.key : 0);
 }
 
-void signal_hand_over(struct guest *guest)
+/* Returns what is left for others. */
+static signal_set offer(struct thread *thread, signal_set set)
 {
-    signal_set left = guest->signals.pending.set;
-
-    /* The first thread is the first choice, as on Linux. */
-    for (struct thread *thread = TAILQ_FIRST(&guest->threads); thread && left;
-         thread = TAILQ_NEXT(thread, sibling)) {
-        if (left & welcome(thread)) {
-            left &= ~welcome(thread);
-            thread->signals.chosen = true;
-            sched_interrupt(thread);
-        }
+    if (set & welcome(thread)) {
+        thread->signals.chosen = true;
+        sched_interrupt(thread);
     }
+    return set & ~welcome(thread);
 }
 
-int signal_send(struct guest *guest, struct thread *thread, const siginfo_t *info)
+/* The first thread is the first choice, as on Linux. */
+static void offer_around(struct process *process, signal_set set)
 {
-    const struct thread *judge = thread ? thread : TAILQ_FIRST(&guest->threads);
+    for (struct thread *thread = TAILQ_FIRST(&process->threads); thread && set;
+         thread = TAILQ_NEXT(thread, sibling))
+        set = offer(thread, set);
+}
+
+void signal_hand_over(struct process *process)
+{
+    offer_around(process, process->signals.pending.set);
+}
+
+static int post(struct process *process, struct thread *thread, struct thread *first_choice,
+                const siginfo_t *info)
+{
+    const struct thread *judge = thread ? thread : TAILQ_FIRST(&process->threads);
     signal_set bit = SIGNAL_BIT(info->si_signo);
 
     /* A blocked signal is kept, because its action may change before it is unblocked. */
-    if (!judge || (is_ignored(guest, info->si_signo) && !(judge->signals.mask & bit)))
+    if (!judge || (signal_is_ignored(process, info->si_signo) && !(judge->signals.mask & bit)))
         return 0;
 
-    struct signal_queue *queue = thread ? &thread->signals.pending : &guest->signals.pending;
+    struct signal_queue *queue = thread ? &thread->signals.pending : &process->signals.pending;
     bool is_news = !(queue->set & bit);
-    int error = enqueue(guest, queue, info);
+    int error = enqueue(process, queue, info);
 
     if (is_news && !thread)
-        signal_hand_over(guest);
+        offer_around(process, first_choice ? offer(first_choice, bit) : bit);
     else if (is_news && (welcome(thread) & bit))
         sched_interrupt(thread);
     return error;
 }
 
-void signal_force(struct thread *thread, const siginfo_t *info)
+siginfo_t signal_child_info(const struct process *child, int status)
 {
-    if ((thread->signals.mask & SIGNAL_BIT(info->si_signo)) ||
-        is_ignored(thread->guest, info->si_signo))
-        fault_kill(thread, info);
-    else
-        enqueue(thread->guest, &thread->signals.pending, info);
+    siginfo_t info = {.si_signo = SIGCHLD,
+                      .si_code = WIFCONTINUED(status) ? CLD_CONTINUED
+                                 : WIFSTOPPED(status) ? CLD_STOPPED
+                                 : WIFEXITED(status)  ? CLD_EXITED
+                                                      : CLD_KILLED};
+
+    info.si_pid = child->pid;
+    info.si_uid = getuid();
+    info.si_status = WIFCONTINUED(status)  ? SIGCONT
+                     : WIFSIGNALED(status) ? WTERMSIG(status)
+                                           : WEXITSTATUS(status);
+    return info;
 }
 
-static signal_set deliverable(const struct thread *thread)
+void signal_parent(struct process *child, int status)
+{
+    struct process *parent = child->parent;
+    siginfo_t info = signal_child_info(child, status);
+
+    if (!parent)
+        return;
+
+    const struct action *action = &parent->signals.actions[SIGCHLD];
+
+    if (child->ended)
+        info.si_signo = child->exit_signal;
+    else
+        child->news = status;
+    if (info.si_signo && !(info.si_signo == SIGCHLD && action->handler == HANDLER_IGNORE) &&
+        (child->ended || !(action->flags & SA_NOCLDSTOP)))
+        post(parent, NULL, NULL, &info);
+    sched_wake_all(&parent->child_waiters);
+}
+
+/* Stopping and continuing cancel each other when they are sent, whatever the actions and masks. */
+static void steer(struct process *process, int number)
+{
+    if (SIGNAL_BIT(number) & STOPPING)
+        discard_everywhere(process, SIGNAL_BIT(SIGCONT));
+    if (number == SIGCONT)
+        discard_everywhere(process, STOPPING);
+    if (!process->stopped || (number != SIGCONT && number != SIGKILL))
+        return;
+    process->stopped = false;
+    sched_wake_all(&process->stopped_threads);
+    if (number == SIGCONT)
+        signal_parent(process, STATUS_CONTINUED);
+}
+
+int signal_send(struct process *process, struct thread *thread, const siginfo_t *info)
+{
+    steer(process, info->si_signo);
+    return post(process, thread, NULL, info);
+}
+
+void signal_send_to_runner(struct process *process, const siginfo_t *info)
+{
+    struct thread *runner = process_thread(process, process->last_tid);
+
+    for (struct thread *other = TAILQ_FIRST(&process->threads);
+         other && (!runner || runner->sched.state == THREAD_BLOCKED);
+         other = TAILQ_NEXT(other, sibling))
+        if (other->sched.state != THREAD_BLOCKED)
+            runner = other;
+    post(process, NULL, runner, info);
+}
+
+signal_set signal_deliverable(const struct thread *thread)
 {
     const struct thread_signals *signals = &thread->signals;
 
-    return (signals->pending.set | (signals->chosen ? thread->guest->signals.pending.set : 0)) &
+    return (signals->pending.set | (signals->chosen ? thread->process->signals.pending.set : 0)) &
            ~signals->mask;
 }
 
 bool signal_pending(const struct thread *thread)
 {
-    return deliverable(thread) || thread->guest->dying;
-}
-
-void signal_grant_respite(struct thread *thread)
-{
-    const struct alarm *alarms = thread->guest->alarms;
-    signal_set periodic = 0;
-
-    if (!alarms)
-        return;
-    sched_tick(thread->guest->machine, now_ns());
-    for (size_t i = 0; i < ALARMS_MAX; i++)
-        if (alarms[i].interval && alarms[i].info.si_signo)
-            periodic |= SIGNAL_BIT(alarms[i].info.si_signo);
-    if (deliverable(thread) && !(deliverable(thread) & ~periodic))
-        thread->signals.respite_end = now_ns() + RESPITE;
-}
-
-bool signal_due(struct thread *thread, uint64_t now)
-{
-    struct thread_signals *signals = &thread->signals;
-
-    if (signals->respite_end != NEVER && now < signals->respite_end)
-        return false;
-    signals->respite_end = NEVER;
-    if (!deliverable(thread) && signals->has_saved_mask) {
-        signals->has_saved_mask = false;
-        signal_set_mask(thread, signals->saved_mask);
-    }
-    signals->chosen &= thread->guest->signals.pending.set != 0;
-    return deliverable(thread);
+    return signal_deliverable(thread) || thread->exiting;
 }
 
 bool signal_take(struct thread *thread, signal_set wanted, siginfo_t *info)
 {
     struct signal_queue *queue = thread->signals.pending.set & wanted
                                      ? &thread->signals.pending
-                                     : &thread->guest->signals.pending;
+                                     : &thread->process->signals.pending;
     signal_set set = queue->set & wanted;
 
     if (!set)
         return false;
-    dequeue(thread->guest, queue, __builtin_ctzll(set & SYNCHRONOUS ? set & SYNCHRONOUS : set) + 1,
-            info);
+    dequeue(thread->process, queue,
+            __builtin_ctzll(set & SYNCHRONOUS ? set & SYNCHRONOUS : set) + 1, info);
+    if (info->si_code == SI_TIMER && thread->process->alarms &&
+        (unsigned)info->si_timerid < ALARMS_MAX - INTERVAL_TIMERS)
+        thread->process->alarms[INTERVAL_TIMERS + info->si_timerid].overruns = info->si_overrun;
     return true;
-}
-
-static void run_handler(struct thread *thread, const siginfo_t *info, struct action action)
-{
-    struct thread_signals *signals = &thread->signals;
-    const siginfo_t no_room = {.si_signo = SIGSEGV, .si_code = SI_KERNEL};
-
-    if (action.flags & SA_RESETHAND)
-        thread->guest->signals.actions[info->si_signo].handler = HANDLER_DEFAULT;
-    if (signal_push_frame(thread, info, &action)) {
-        signals->has_saved_mask = false;
-        signal_set_mask(thread, signals->mask | action.mask |
-                                    (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(info->si_signo)));
-    } else if (info->si_signo == SIGSEGV) {
-        fault_kill(thread, info);
-    } else {
-        signal_force(thread, &no_room);
-    }
-}
-
-void signal_deliver(struct thread *thread, bool restartable)
-{
-    struct kvm_regs *regs = &thread->context.regs;
-    struct action action = {.flags = SA_RESTART};
-    siginfo_t info;
-    bool acts = signal_take(thread, deliverable(thread), &info) &&
-                !is_ignored(thread->guest, info.si_signo);
-
-    if (acts)
-        action = thread->guest->signals.actions[info.si_signo];
-    if (restartable && (action.flags & SA_RESTART)) {
-        regs->rax = thread->call.number;
-        regs->rip -= SYSCALL_LENGTH;
-    }
-    if (acts && action.handler == HANDLER_DEFAULT)
-        fault_kill(thread, &info);
-    else if (acts)
-        run_handler(thread, &info, action);
 }
 
 void signal_set_mask(struct thread *thread, signal_set mask)
 {
-    signal_set shared = thread->guest->signals.pending.set;
+    signal_set shared = thread->process->signals.pending.set;
     signal_set newly_blocked = mask & ~thread->signals.mask;
 
     thread->signals.mask = mask & ~UNBLOCKABLE;
     if (shared & ~thread->signals.mask)
         thread->signals.chosen = true;
     if (shared & newly_blocked)
-        signal_hand_over(thread->guest);
+        signal_hand_over(thread->process);
 }
 
-void signal_set_action(struct guest *guest, int number, const struct action *action)
+void signal_set_action(struct process *process, int number, const struct action *action)
 {
-    struct thread *thread;
+    process->signals.actions[number] = *action;
+    process->signals.actions[number].mask &= ~UNBLOCKABLE;
+    if (signal_is_ignored(process, number))
+        discard_everywhere(process, SIGNAL_BIT(number));
+}
 
-    guest->signals.actions[number] = *action;
-    guest->signals.actions[number].mask &= ~UNBLOCKABLE;
-    if (!is_ignored(guest, number))
-        return;
-    discard(guest, &guest->signals.pending, SIGNAL_BIT(number));
-    TAILQ_FOREACH (thread, &guest->threads, sibling)
-        discard(guest, &thread->signals.pending, SIGNAL_BIT(number));
+void signal_reset_handlers(struct process *process)
+{
+    for (int number = 1; number <= SIGNALS; number++) {
+        struct action *action = &process->signals.actions[number];
+
+        *action = (struct action){.handler = action->handler == HANDLER_IGNORE ? HANDLER_IGNORE
+                                                                               : HANDLER_DEFAULT};
+    }
 }

@@ -1,29 +1,30 @@
-/* Guests' signals, as Linux has them. Under the machine's lock. */
+/* Sending signals, and choosing who takes them, as Linux does. Under the machine's lock. */
 #ifndef VMM_SIGNALS_H
 #define VMM_SIGNALS_H
 
 #include <signal.h>
-#include <time.h>
 
 #include "vmm/mm/regions.h"
-#include "vmm/task/timer.h"
 
 #define SIGNALS         64
 #define FIRST_REAL_TIME 32
-#define QUEUED_MAX      4096 /* real-time signals pending in one guest */
+#define QUEUED_MAX      4096 /* real-time signals pending in one process */
 
-/* The kernel's, which libc's headers leave out. */
-#define KERNEL_SA_RESTORER   0x04000000
-#define KERNEL_SS_AUTODISARM (1U << 31)
+#define HANDLER_DEFAULT 0
+#define HANDLER_IGNORE  1
 
-struct guest;
-struct machine;
+struct process;
 struct thread;
 
 typedef uint64_t signal_set;
 
 #define SIGNAL_BIT(number) ((signal_set)1 << ((number)-1))
 #define UNBLOCKABLE        (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+#define STOPPING \
+    (SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+#define SYNCHRONOUS                                                                        \
+    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | \
+     SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSYS))
 
 /* The next two are laid out as system calls pass them. */
 struct action {
@@ -47,83 +48,61 @@ struct signal_queue {
     } * first;
 };
 
-struct guest_signals {
+struct process_signals {
     struct action actions[SIGNALS + 1];
     struct signal_queue pending;
-    size_t queued; /* in all of the guest's queues */
+    size_t queued; /* in all of the process's queues */
 };
 
 struct thread_signals {
     signal_set mask;
     signal_set saved_mask; /* to go back to after sigsuspend() and its like */
     bool has_saved_mask;
-    bool chosen;          /* to take what is pending for the whole guest */
+    bool chosen;          /* to take what is pending for the whole process */
     uint64_t respite_end; /* until then it runs without taking a timer's signal; or NEVER */
     struct signal_queue pending;
     struct alternate_stack stack;
     /* The last exception, which a handler sees in its frame. */
     uint64_t trap, error, address;
+    guest_addr missing_at; /* the instruction for which the host last had no page */
 };
 
 void thread_signals_init(struct thread_signals *signals);
-void signal_queue_clear(struct guest *guest, struct signal_queue *queue);
+void signal_queue_clear(struct process *process, struct signal_queue *queue);
 
-/* To `thread`, or to the whole guest if that is NULL. Returns 0 or -EAGAIN. */
-int signal_send(struct guest *guest, struct thread *thread, const siginfo_t *info);
+/* To `thread`, or to the whole process if that is NULL. Returns 0 or -EAGAIN. */
+int signal_send(struct process *process, struct thread *thread, const siginfo_t *info);
 
-/* For a fault, which cannot wait: if it is blocked or ignored, it ends the guest. */
-void signal_force(struct thread *thread, const siginfo_t *info);
+/* To the whole process, for a timer on its CPU time: the thread that spent it is the first choice.
+ */
+void signal_send_to_runner(struct process *process, const siginfo_t *info);
 
-/* Whether a signal would interrupt the thread's call. */
+/* Tells the parent, if there is one, of a child's new status, which is as wait() gives it. */
+void signal_parent(struct process *child, int status);
+
+/* What waitid() and SIGCHLD say of that status. */
+siginfo_t signal_child_info(const struct process *child, int status);
+
+/* Whether the signal would be thrown away. */
+bool signal_is_ignored(const struct process *process, int number);
+
+/* The pending signals that are this thread's to take now. */
+signal_set signal_deliverable(const struct thread *thread);
+
+/* Whether a signal, or its own end, would interrupt the thread's call. */
 bool signal_pending(const struct thread *thread);
-
-/* Whether one should be delivered before the thread runs on. */
-bool signal_due(struct thread *thread, uint64_t now);
-
-/* Delivers one. `restartable`: the thread's call ends with -EINTR, unless SA_RESTART repeats it. */
-void signal_deliver(struct thread *thread, bool restartable);
-
-/* After a handler: lets the interrupted code advance, if a timer has already rung again. */
-void signal_grant_respite(struct thread *thread);
 
 /* Removes a pending signal that is in `wanted`, if there is one. */
 bool signal_take(struct thread *thread, signal_set wanted, siginfo_t *info);
 
 void signal_set_mask(struct thread *thread, signal_set mask);
-void signal_set_action(struct guest *guest, int number, const struct action *action);
+void signal_set_action(struct process *process, int number, const struct action *action);
 
-/* Finds takers for what is pending for the whole guest, after a thread has blocked it or ended. */
-void signal_hand_over(struct guest *guest);
+/* For exec: forgets every handler. Ignored signals stay ignored. */
+void signal_reset_handlers(struct process *process);
 
-/* In frame.c. */
-
-/* What a delivery needs of a stack, at most. */
-uint64_t signal_frame_size(const struct machine *machine);
-
-/* Enters a handler, with fresh FPU state. False if there is no room for the frame. */
-bool signal_push_frame(struct thread *thread, const siginfo_t *info, const struct action *action);
-
-/* rt_sigreturn. False if the frame is bad. */
-bool signal_pop_frame(struct thread *thread);
-
-/* As sigaltstack() reports it, and sets it. */
-struct alternate_stack signal_get_stack(const struct thread *thread);
-int signal_set_stack(struct thread *thread, const struct alternate_stack *stack);
-
-/* In sys/alarm.c: the three interval timers, and then those of timer_create(). */
-
-#define ALARMS_MAX 67
-
-struct alarm {
-    struct timer timer;
-    struct guest *guest;
-    bool exists, counts_cpu_time;
-    clockid_t clock;
-    uint64_t expiry, interval; /* in monotonic or CPU time; an expiry of 0 is not set */
-    int tid;                   /* of the thread to signal, or 0 */
-    siginfo_t info;            /* si_signo is 0 for none */
-};
-
-void alarms_destroy(struct guest *guest);
+/* Finds takers for what is pending for the whole process, after a thread has blocked it or ended.
+ */
+void signal_hand_over(struct process *process);
 
 #endif

@@ -1,16 +1,19 @@
-/* From a system call's number to its handler, its count and its name. */
-#include <stdio.h>
+#include "vmm/sys/dispatch.h"
 
+#include <pthread.h>
+
+#include "vmm/signal/deliver.h"
 #include "vmm/sys/syscall.h"
-#include "vmm/task/sched.h"
+
+/* One for each file here. Each ends with a row of zeros. */
+extern const struct syscall edit_calls[], futex_calls[], identity_calls[], io_calls[],
+    limit_calls[], memory_calls[], page_calls[], path_calls[], poll_calls[], process_calls[],
+    signal_calls[], thread_calls[], time_calls[], timer_calls[], wait_calls[];
 
 static const struct syscall *const tables[] = {
-    alarm_calls, edit_calls, futex_calls,  identity_calls, io_calls,   memory_calls,
-    path_calls,  poll_calls, signal_calls, thread_calls,   time_calls,
-};
-
-static const char *const names[SYSCALL_NUMBERS] = {
-#include "syscall_names.h" /* made by the build, from the kernel's headers */
+    edit_calls,   futex_calls,  identity_calls, io_calls,    limit_calls,
+    memory_calls, page_calls,   path_calls,     poll_calls,  process_calls,
+    signal_calls, thread_calls, time_calls,     timer_calls, wait_calls,
 };
 
 static const struct syscall *by_number[SYSCALL_NUMBERS];
@@ -22,16 +25,12 @@ static void index_tables(void)
             by_number[row->number] = row;
 }
 
-const char *syscall_name(const struct guest_result *guest, size_t row,
-                         char buffer[SYSCALL_NAME_MAX])
+bool syscall_is_known(uint32_t number)
 {
-    if (row < SYSCALL_NUMBERS && names[row])
-        return names[row];
-    if (row == SYSCALL_ROWS - 1)
-        return "other";
-    snprintf(buffer, SYSCALL_NAME_MAX, "syscall_%u",
-             row < SYSCALL_NUMBERS ? (uint32_t)row : guest->large_numbers[row - SYSCALL_NUMBERS]);
-    return buffer;
+    static pthread_once_t indexed = PTHREAD_ONCE_INIT;
+
+    pthread_once(&indexed, index_tables);
+    return number < SYSCALL_NUMBERS && by_number[number];
 }
 
 static struct syscall_count *count_of(struct guest_result *guest, uint32_t number)
@@ -47,66 +46,39 @@ static struct syscall_count *count_of(struct guest_result *guest, uint32_t numbe
     return &guest->syscalls[SYSCALL_NUMBERS + i];
 }
 
-static long answer(struct thread *thread)
-{
-    const struct kvm_regs *regs = &thread->context.regs;
-    const uint64_t arg[] = {regs->rdi, regs->rsi, regs->rdx, regs->r10, regs->r8, regs->r9};
-    struct guest *guest = thread->guest;
-    uint32_t number = thread->call.number;
-    long result = number < SYSCALL_NUMBERS && by_number[number]
-                      ? by_number[number]->handler(thread, arg)
-                      : -ENOSYS;
-
-    if (guest->memory.broken)
-        machine_error(guest->machine, "cannot change the memory of guest %zu: %s", guest->index + 1,
-                      strerror(guest->memory.broken));
-    return result;
-}
-
 static void finish(struct thread *thread, long result)
 {
     thread->call.resumed = true;
     thread->call.in_progress = result == CALL_BLOCKED;
     if (result == CALL_BLOCKED || result == CALL_NO_RESULT)
         return;
-    thread->context.regs.rax = (uint64_t)(result == CALL_INTERRUPTED ? -EINTR : result);
+    context_set_result(&thread->context, result == CALL_INTERRUPTED ? -EINTR : result);
     if (result == CALL_INTERRUPTED)
         signal_deliver(thread, true);
 }
 
-void syscall_begin(struct thread *thread)
-{
-    static pthread_once_t indexed = PTHREAD_ONCE_INIT;
-
-    pthread_once(&indexed, index_tables);
-    thread->call = (struct call){.number = (uint32_t)thread->context.regs.rax, .deadline = NEVER};
-
-    struct syscall_count *count = count_of(thread->guest->result, thread->call.number);
-    long result = thread->guest->dying ? CALL_NO_RESULT : answer(thread);
-
-    /* Every glibc program asks for rseq, and does as well without. That is not worth a mention. */
-    if (result == -ENOSYS && thread->call.number != SYS_rseq)
-        count->unknown++;
-    else
-        count->answered++;
-    finish(thread, result);
-}
-
 void syscall_continue(struct thread *thread)
 {
-    finish(thread, answer(thread));
+    finish(thread, by_number[thread->call.number]->handler(thread, thread->call.arguments));
 }
 
-long call_wait(struct thread *thread, enum wait_kind kind, uint64_t key, struct thread_list *list)
+void syscall_begin(struct thread *thread)
 {
-    thread->call.wait = kind;
-    thread->call.key = key;
-    sched_block(thread, list);
-    return CALL_BLOCKED;
-}
+    struct call *call = &thread->call;
 
-long call_wait_io(struct thread *thread, uint64_t key)
-{
-    return signal_pending(thread) ? CALL_INTERRUPTED
-                                  : call_wait(thread, WAIT_IO, key, &thread->guest->io_waiters);
+    *call = (struct call){.deadline = NEVER};
+    call->number = context_call(&thread->context, call->arguments);
+
+    struct syscall_count *count = count_of(thread->guest->result, call->number);
+    bool is_known = syscall_is_known(call->number);
+
+    /* Every glibc program asks for rseq, and does as well without. That is not worth a mention. */
+    if (is_known || call->number == SYS_rseq)
+        count->answered++;
+    else
+        count->unknown++;
+    if (!is_known)
+        finish(thread, -ENOSYS);
+    else if (!thread->exiting)
+        syscall_continue(thread);
 }

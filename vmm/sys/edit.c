@@ -4,48 +4,48 @@
 
 #include "vmm/sys/path.h"
 
-static int open_parent(struct thread *thread, const uint64_t *arg, struct place *place,
+static int open_parent(struct thread *thread, int dirfd, guest_addr path, struct place *place,
                        const char **name)
 {
-    int error = path_locate(thread, arg[0], arg[1], place);
+    int error = path_locate(thread, dirfd, path, place);
 
     return error ? error : place_open_parent(place, name);
 }
 
-static long sys_mkdirat(struct thread *thread, const uint64_t *arg)
+SYSCALL(mkdirat, int dirfd, guest_addr path, mode_t mode)
 {
     struct place place;
     const char *name = "";
-    int fd = path_look_up(thread, arg[0], arg[1], O_NOFOLLOW, &place);
+    int fd = path_look_up(thread, dirfd, path, O_NOFOLLOW, &place);
 
     /* Said before EROFS, for `mkdir -p`. */
     if (fd >= 0)
         return closing(fd, 0) - EEXIST;
-    fd = open_parent(thread, arg, &place, &name);
-    return fd < 0 ? fd
-                  : closing(fd, mkdirat(fd, name,
-                                        (mode_t)arg[2] & PERMISSIONS & ~thread->guest->umask));
+    fd = open_parent(thread, dirfd, path, &place, &name);
+    return fd < 0
+               ? fd
+               : closing(fd, mkdirat(fd, name, mode & PERMISSIONS & ~thread->process->files.umask));
 }
 
-static long sys_unlinkat(struct thread *thread, const uint64_t *arg)
+SYSCALL(unlinkat, int dirfd, guest_addr path, int flags)
 {
     struct place place;
     const char *name = "";
-    int fd = open_parent(thread, arg, &place, &name);
+    int fd = open_parent(thread, dirfd, path, &place, &name);
 
-    return fd < 0 ? fd : closing(fd, unlinkat(fd, name, (int)arg[2]));
+    return fd < 0 ? fd : closing(fd, unlinkat(fd, name, flags));
 }
 
-static long sys_renameat(struct thread *thread, const uint64_t *arg)
+SYSCALL(renameat, int old_dirfd, guest_addr old_path, int new_dirfd, guest_addr new_path)
 {
     struct place old, new;
     const char *old_name = "", *new_name = "";
-    int from = open_parent(thread, arg, &old, &old_name);
+    int from = open_parent(thread, old_dirfd, old_path, &old, &old_name);
 
     if (from < 0)
         return from;
 
-    int to = open_parent(thread, arg + 2, &new, &new_name);
+    int to = open_parent(thread, new_dirfd, new_path, &new, &new_name);
     long result = to < 0 ? to : closing(to, renameat(from, old_name, to, new_name));
 
     close(from);
@@ -54,9 +54,9 @@ static long sys_renameat(struct thread *thread, const uint64_t *arg)
 
 /* A host descriptor on which attributes may be changed, or -errno. With no path, that of `dirfd`.
  */
-static int open_to_change(struct thread *thread, uint64_t dirfd, guest_addr path, int flags)
+static int open_to_change(struct thread *thread, int dirfd, guest_addr path, int flags)
 {
-    const struct file *file = file_get(thread->guest, dirfd);
+    const struct file *file = file_get(thread->process, dirfd);
     struct place place;
     int fd;
 
@@ -76,41 +76,58 @@ static int open_to_change(struct thread *thread, uint64_t dirfd, guest_addr path
     return -EROFS;
 }
 
-static long sys_fchmod(struct thread *thread, const uint64_t *arg)
+SYSCALL(fchmod, int descriptor, mode_t mode)
 {
-    int fd = open_to_change(thread, arg[0], 0, 0);
+    int fd = open_to_change(thread, descriptor, 0, 0);
 
-    return fd < 0 ? fd : closing(fd, fchmod(fd, (mode_t)arg[1] & PERMISSIONS));
+    return fd < 0 ? fd : closing(fd, fchmod(fd, mode & PERMISSIONS));
 }
 
-static long sys_fchmodat(struct thread *thread, const uint64_t *arg)
+SYSCALL(fchmodat, int dirfd, guest_addr path, mode_t mode)
 {
-    int fd = arg[1] ? open_to_change(thread, arg[0], arg[1], 0) : -EFAULT;
+    int fd = path ? open_to_change(thread, dirfd, path, 0) : -EFAULT;
 
-    return fd < 0 ? fd : closing(fd, fchmod(fd, (mode_t)arg[2] & PERMISSIONS));
+    return fd < 0 ? fd : closing(fd, fchmod(fd, mode & PERMISSIONS));
 }
 
-static long sys_utimensat(struct thread *thread, const uint64_t *arg)
+SYSCALL(utimensat, int dirfd, guest_addr path, guest_addr from, int flags)
 {
     struct timespec times[2];
 
-    if (arg[2] && get_value(thread, arg[2], &times))
+    if (from && get_value(thread, from, &times))
         return -EFAULT;
 
-    int fd = open_to_change(thread, arg[0], arg[1], arg[3] & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
+    int fd = open_to_change(thread, dirfd, path, flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
 
-    return fd < 0 ? fd : closing(fd, futimens(fd, arg[2] ? times : NULL));
+    return fd < 0 ? fd : closing(fd, futimens(fd, from ? times : NULL));
 }
 
-OLD_CALL(sys_mkdir, sys_mkdirat, CWD, arg[0], arg[1])
-OLD_CALL(sys_unlink, sys_unlinkat, CWD, arg[0], 0)
-OLD_CALL(sys_rmdir, sys_unlinkat, CWD, arg[0], AT_REMOVEDIR)
-OLD_CALL(sys_rename, sys_renameat, CWD, arg[0], CWD, arg[1])
-OLD_CALL(sys_chmod, sys_fchmodat, CWD, arg[0], arg[1])
+SYSCALL(mkdir, guest_addr path, mode_t mode)
+{
+    return sys_mkdirat(thread, AT_FDCWD, path, mode);
+}
+
+SYSCALL(unlink, guest_addr path)
+{
+    return sys_unlinkat(thread, AT_FDCWD, path, 0);
+}
+
+SYSCALL(rmdir, guest_addr path)
+{
+    return sys_unlinkat(thread, AT_FDCWD, path, AT_REMOVEDIR);
+}
+
+SYSCALL(rename, guest_addr old, guest_addr new)
+{
+    return sys_renameat(thread, AT_FDCWD, old, AT_FDCWD, new);
+}
+
+SYSCALL(chmod, guest_addr path, mode_t mode)
+{
+    return sys_fchmodat(thread, AT_FDCWD, path, mode);
+}
 
 const struct syscall edit_calls[] = {
-    {SYS_mkdirat, sys_mkdirat}, {SYS_mkdir, sys_mkdir},         {SYS_unlinkat, sys_unlinkat},
-    {SYS_unlink, sys_unlink},   {SYS_rmdir, sys_rmdir},         {SYS_renameat, sys_renameat},
-    {SYS_rename, sys_rename},   {SYS_fchmod, sys_fchmod},       {SYS_fchmodat, sys_fchmodat},
-    {SYS_chmod, sys_chmod},     {SYS_utimensat, sys_utimensat}, {0},
+    CALL(mkdirat), CALL(mkdir),  CALL(unlinkat), CALL(unlink), CALL(rmdir),     CALL(renameat),
+    CALL(rename),  CALL(fchmod), CALL(fchmodat), CALL(chmod),  CALL(utimensat), {0},
 };

@@ -1,137 +1,118 @@
-/* What a guest learns of itself and its world: a machine of its own, with one process. */
+/* What a guest learns of itself and its world: a machine of its own. */
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "vmm/sys/syscall.h"
 
-#define PARENT_PID 1
 #define RANDOM_MAX (32 * MIB)
+#define UNCHANGED  UINT32_MAX
 
-#define CONSTANT_CALL(name, value)                               \
-    static long name(struct thread *thread, const uint64_t *arg) \
-    {                                                            \
-        (void)thread, (void)arg;                                 \
-        return (value);                                          \
-    }
+SYSCALL0(getuid)
+{
+    return getuid();
+}
 
-CONSTANT_CALL(sys_getpid, GUEST_PID)
-CONSTANT_CALL(sys_getppid, PARENT_PID)
-CONSTANT_CALL(sys_getuid, getuid())
-CONSTANT_CALL(sys_geteuid, geteuid())
-CONSTANT_CALL(sys_getgid, getgid())
-CONSTANT_CALL(sys_getegid, getegid())
-CONSTANT_CALL(sys_getgroups, 0)
-CONSTANT_CALL(sys_wait4, -ECHILD)
+SYSCALL0(geteuid)
+{
+    return geteuid();
+}
+
+SYSCALL0(getgid)
+{
+    return getgid();
+}
+
+SYSCALL0(getegid)
+{
+    return getegid();
+}
+
+SYSCALL0(getgroups)
+{
+    return 0;
+}
 
 /* Programs drop privileges that they might have. A guest has none, so only no change is allowed. */
-static long sys_setuid(struct thread *thread, const uint64_t *arg)
+static long keep(uint32_t own, uint32_t real, uint32_t effective, uint32_t saved)
 {
-    (void)thread;
-    return (uid_t)arg[0] == geteuid() ? 0 : -EPERM;
+    return (real == own || real == UNCHANGED) && (effective == own || effective == UNCHANGED) &&
+                   (saved == own || saved == UNCHANGED)
+               ? 0
+               : -EPERM;
 }
 
-static long sys_setgid(struct thread *thread, const uint64_t *arg)
+SYSCALL(setresuid, uid_t real, uid_t effective, uid_t saved)
 {
-    (void)thread;
-    return (gid_t)arg[0] == getegid() ? 0 : -EPERM;
+    return keep(geteuid(), real, effective, saved);
 }
 
-static long sys_uname(struct thread *thread, const uint64_t *arg)
+SYSCALL(setresgid, gid_t real, gid_t effective, gid_t saved)
+{
+    return keep(getegid(), real, effective, saved);
+}
+
+SYSCALL(setuid, uid_t user)
+{
+    return user == geteuid() ? 0 : -EPERM;
+}
+
+SYSCALL(setgid, gid_t group)
+{
+    return group == getegid() ? 0 : -EPERM;
+}
+
+SYSCALL(uname, guest_addr to)
 {
     const struct utsname names = {"Linux",  "fpuvm", "6.1.0", "fpuvm " FPUVM_VERSION,
                                   "x86_64", "(none)"};
 
-    return put_value(thread, arg[0], &names);
+    return put_value(thread, to, &names);
 }
 
-static long sys_sysinfo(struct thread *thread, const uint64_t *arg)
+SYSCALL(sysinfo, guest_addr to)
 {
-    const struct memory *memory = &thread->guest->memory;
+    const struct guest_life *life = &thread->guest->life;
     struct sysinfo info;
 
     memset(&info, 0, sizeof(info)); /* its padding too */
     info.uptime = (long)(clock_ns(CLOCK_BOOTTIME) / SECOND);
-    info.totalram = memory->limit;
-    info.freeram = memory->limit - memory->writable;
-    info.procs = 1;
+    info.totalram = life->budget.limit;
+    info.freeram = life->budget.limit - min_u64(life->budget.limit, life->budget.writable);
+    info.procs = (unsigned short)life->process_count;
     info.mem_unit = 1;
-    return put_value(thread, arg[0], &info);
+    /* musl's struct goes on past the kernel's. */
+    return guest_write(thread->space, to, &info,
+                       round_up(offsetof(struct sysinfo, mem_unit) + sizeof(info.mem_unit), 8));
 }
 
-static rlim_t limit_of(const struct guest *guest, uint32_t resource)
+/* Through a buffer: libc may write the bytes itself, and would not survive a bad page. */
+SYSCALL(getrandom, guest_addr to, uint64_t wanted, unsigned flags)
 {
-    switch (resource) {
-    case RLIMIT_STACK:
-        return guest->memory.stack_size;
-    case RLIMIT_DATA:
-        return guest->memory.limit;
-    case RLIMIT_NOFILE:
-        return DESCRIPTORS_MAX;
-    case RLIMIT_NPROC:
-        return THREADS_MAX;
-    case RLIMIT_SIGPENDING:
-        return QUEUED_MAX;
-    case RLIMIT_CORE:
-        return 0;
-    default:
-        return RLIM_INFINITY;
-    }
-}
+    uint64_t size = min_u64(wanted, RANDOM_MAX), done = 0;
+    char bytes[PAGE];
 
-/* The limits are the monitor's. Asking for what already holds succeeds, and any change is refused.
- */
-static long sys_prlimit(struct thread *thread, const uint64_t *arg)
-{
-    rlim_t limit = limit_of(thread->guest, (uint32_t)arg[1]);
-    struct rlimit wanted = {limit, limit};
-
-    if (arg[2] && get_value(thread, arg[2], &wanted))
-        return -EFAULT;
-    if ((int)arg[0] && (int)arg[0] != GUEST_PID)
-        return -ESRCH;
-    if ((uint32_t)arg[1] >= RLIM_NLIMITS || wanted.rlim_cur > wanted.rlim_max)
-        return -EINVAL;
-    if (wanted.rlim_cur != limit)
-        return -EPERM;
-    wanted.rlim_max = limit;
-    return arg[3] ? put_value(thread, arg[3], &wanted) : 0;
-}
-
-static long sys_getrlimit(struct thread *thread, const uint64_t *arg)
-{
-    return arg[1] ? sys_prlimit(thread, (const uint64_t[]){0, arg[0], 0, arg[1]}) : -EFAULT;
-}
-
-static long sys_setrlimit(struct thread *thread, const uint64_t *arg)
-{
-    return arg[1] ? sys_prlimit(thread, (const uint64_t[]){0, arg[0], arg[1], 0}) : -EFAULT;
-}
-
-static long sys_getrandom(struct thread *thread, const uint64_t *arg)
-{
-    uint64_t size = min_u64(arg[1], RANDOM_MAX), done = 0;
-    char *buffer = guest_in_place(&thread->guest->memory, arg[0], size, PROT_WRITE);
-
-    /* The monitor's own signals must not shorten it. */
     do {
-        ssize_t got = getrandom(buffer ? buffer + done : NULL, size - done, (unsigned)arg[2]);
+        ssize_t got = getrandom(bytes, min_u64(size - done, sizeof(bytes)), flags);
 
-        if (got < 0 && errno != EINTR)
+        /* The monitor's own signals must not shorten it. */
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
             return -errno;
-        done += got < 0 ? 0 : (uint64_t)got;
+        if ((!done && guest_check(thread->space, to, size, PROT_WRITE)) ||
+            guest_write(thread->space, to + done, bytes, (uint64_t)got))
+            return -EFAULT;
+        done += (uint64_t)got;
     } while (done < size);
     return (long)size;
 }
 
 const struct syscall identity_calls[] = {
-    {SYS_getpid, sys_getpid},       {SYS_getppid, sys_getppid},     {SYS_getpgrp, sys_getpid},
-    {SYS_getuid, sys_getuid},       {SYS_geteuid, sys_geteuid},     {SYS_getgid, sys_getgid},
-    {SYS_getegid, sys_getegid},     {SYS_getgroups, sys_getgroups}, {SYS_setuid, sys_setuid},
-    {SYS_setgid, sys_setgid},       {SYS_wait4, sys_wait4},         {SYS_uname, sys_uname},
-    {SYS_sysinfo, sys_sysinfo},     {SYS_prlimit64, sys_prlimit},   {SYS_getrlimit, sys_getrlimit},
-    {SYS_setrlimit, sys_setrlimit}, {SYS_getrandom, sys_getrandom}, {0},
+    CALL(getuid), CALL(geteuid),   CALL(getgid),    CALL(getegid), CALL(getgroups), CALL(setuid),
+    CALL(setgid), CALL(setresuid), CALL(setresgid), CALL(uname),   CALL(sysinfo),   CALL(getrandom),
+    {0},
 };

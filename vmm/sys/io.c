@@ -16,16 +16,16 @@ enum shape {
     AT_OFFSET = 4,
 };
 
-static int describe_transfer(struct thread *thread, const uint64_t *arg, bool vector,
+static int describe_transfer(struct thread *thread, guest_addr start, uint64_t size, bool vector,
                              struct transfer *transfer)
 {
-    transfer->memory = &thread->guest->memory;
-    transfer->count = vector ? (uint32_t)arg[2] : 1;
+    transfer->space = thread->space;
+    transfer->count = vector ? (uint32_t)size : 1;
     transfer->size = 0;
-    transfer->pieces[0] = (struct piece){arg[1], arg[2]};
+    transfer->pieces[0] = (struct piece){start, size};
     if (transfer->count > PIECES_MAX)
         return -EINVAL;
-    if (vector && guest_read(transfer->memory, transfer->pieces, arg[1],
+    if (vector && guest_read(transfer->space, transfer->pieces, start,
                              transfer->count * sizeof(struct piece)))
         return -EFAULT;
     for (size_t i = 0; i < transfer->count; i++) {
@@ -39,10 +39,10 @@ static int describe_transfer(struct thread *thread, const uint64_t *arg, bool ve
     return 0;
 }
 
-static long move_bytes(struct thread *thread, const uint64_t *arg, int shape)
+static long move_bytes(struct thread *thread, int fd, guest_addr start, uint64_t size, off_t offset,
+                       int shape)
 {
-    struct file *file = file_get(thread->guest, arg[0]);
-    off_t offset = shape & AT_OFFSET ? (off_t)arg[3] : AT_POSITION;
+    struct file *file = file_get(thread->process, fd);
     struct transfer transfer;
 
     if ((shape & AT_OFFSET) && offset < 0)
@@ -50,148 +50,152 @@ static long move_bytes(struct thread *thread, const uint64_t *arg, int shape)
     if (!file || (file->flags & O_ACCMODE) == (shape & WRITES ? O_RDONLY : O_WRONLY))
         return -EBADF;
 
-    int error = describe_transfer(thread, arg, shape & VECTOR, &transfer);
+    int error = describe_transfer(thread, start, size, shape & VECTOR, &transfer);
 
     if (error)
         return error;
-    return (shape & WRITES ? file->ops->write : file->ops->read)(thread, file, &transfer, offset);
+    return (shape & WRITES ? file->ops->write : file->ops->read)(
+        thread, file, &transfer, shape & AT_OFFSET ? offset : AT_POSITION);
 }
 
-#define TRANSFER_CALL(name, shape)                               \
-    static long name(struct thread *thread, const uint64_t *arg) \
-    {                                                            \
-        return move_bytes(thread, arg, shape);                   \
+#define TRANSFER_CALL(name, shape)                                       \
+    SYSCALL(name, int fd, guest_addr start, uint64_t size, off_t offset) \
+    {                                                                    \
+        return move_bytes(thread, fd, start, size, offset, shape);       \
     }
 
-TRANSFER_CALL(sys_read, READS)
-TRANSFER_CALL(sys_write, WRITES)
-TRANSFER_CALL(sys_readv, READS | VECTOR)
-TRANSFER_CALL(sys_writev, WRITES | VECTOR)
-TRANSFER_CALL(sys_pread, READS | AT_OFFSET)
-TRANSFER_CALL(sys_pwrite, WRITES | AT_OFFSET)
-TRANSFER_CALL(sys_preadv, READS | VECTOR | AT_OFFSET)
-TRANSFER_CALL(sys_pwritev, WRITES | VECTOR | AT_OFFSET)
+TRANSFER_CALL(read, READS)
+TRANSFER_CALL(write, WRITES)
+TRANSFER_CALL(readv, READS | VECTOR)
+TRANSFER_CALL(writev, WRITES | VECTOR)
+TRANSFER_CALL(pread64, READS | AT_OFFSET)
+TRANSFER_CALL(pwrite64, WRITES | AT_OFFSET)
+TRANSFER_CALL(preadv, READS | VECTOR | AT_OFFSET)
+TRANSFER_CALL(pwritev, WRITES | VECTOR | AT_OFFSET)
 
 static long host_result(long result)
 {
     return result < 0 ? -errno : result;
 }
 
-static long sys_close(struct thread *thread, const uint64_t *arg)
+SYSCALL(close, int fd)
 {
-    return file_close(thread->guest, arg[0]);
+    return file_close(thread->process, fd);
 }
 
-static long sys_lseek(struct thread *thread, const uint64_t *arg)
+SYSCALL(lseek, int fd, off_t offset, uint32_t whence)
 {
-    const struct file *file = file_get(thread->guest, arg[0]);
+    const struct file *file = file_get(thread->process, fd);
 
     if (!file)
         return -EBADF;
 
-    int fd = file->ops->seekable ? file_host_fd(thread->guest, file) : -1;
+    int host = file->ops->seekable ? file_host_fd(thread->guest, file) : -1;
 
-    if ((uint32_t)arg[2] > SEEK_HOLE)
+    if (whence > SEEK_HOLE)
         return -EINVAL;
     if (file->ops == &device_ops)
         return 0;
-    return fd < 0 ? -ESPIPE : host_result(lseek(fd, (off_t)arg[1], (int)arg[2]));
+    return host < 0 ? -ESPIPE : host_result(lseek(host, offset, (int)whence));
 }
 
-static long sys_fstat(struct thread *thread, const uint64_t *arg)
+SYSCALL(fstat, int fd, guest_addr to)
 {
-    const struct file *file = file_get(thread->guest, arg[0]);
+    const struct file *file = file_get(thread->process, fd);
     struct stat st;
     int error = file ? file_stat(thread->guest, file, &st) : -EBADF;
 
-    return error ? error : put_value(thread, arg[1], &st);
+    return error ? error : put_value(thread, to, &st);
 }
 
-static long sys_getdents(struct thread *thread, const uint64_t *arg)
+SYSCALL(getdents64, int fd, guest_addr to, uint32_t size)
 {
-    const struct file *file = file_get(thread->guest, arg[0]);
-    void *buffer = guest_in_place(&thread->guest->memory, arg[1], (uint32_t)arg[2], PROT_WRITE);
+    const struct file *file = file_get(thread->process, fd);
+    char entries[8 * PAGE];
 
     if (!file || !file->path)
         return file ? -ENOTDIR : -EBADF;
-    return buffer ? host_result(syscall(SYS_getdents64, file->fd, buffer, (uint32_t)arg[2]))
-                  : -EFAULT;
+    if (guest_check(thread->space, to, size, PROT_WRITE))
+        return -EFAULT;
+
+    long got =
+        host_result(syscall(SYS_getdents64, file->fd, entries, min_u64(size, sizeof(entries))));
+
+    return got > 0 && guest_write(thread->space, to, entries, (uint64_t)got) ? -EFAULT : got;
 }
 
-static long sys_ftruncate(struct thread *thread, const uint64_t *arg)
+SYSCALL(ftruncate, int fd, off_t size)
 {
-    const struct file *file = file_get(thread->guest, arg[0]);
+    const struct file *file = file_get(thread->process, fd);
 
     if (!file || !file->in_writable_dir)
         return file ? -EINVAL : -EBADF;
-    return host_result(ftruncate(file->fd, (off_t)arg[1]));
+    return host_result(ftruncate(file->fd, size));
 }
 
-static long sys_fsync(struct thread *thread, const uint64_t *arg)
+SYSCALL(fsync, int fd)
 {
-    const struct file *file = file_get(thread->guest, arg[0]);
+    const struct file *file = file_get(thread->process, fd);
 
     if (!file || !file->path)
         return file ? -EINVAL : -EBADF;
     return host_result(fsync(file->fd));
 }
 
-static long sys_fadvise(struct thread *thread, const uint64_t *arg)
+SYSCALL(fadvise64, int fd)
 {
-    return file_get(thread->guest, arg[0]) ? 0 : -EBADF;
+    return file_get(thread->process, fd) ? 0 : -EBADF;
 }
 
-static long duplicate(struct thread *thread, uint64_t old, uint64_t new, bool exact,
-                      bool close_on_exec)
+static long duplicate(struct thread *thread, int old, uint32_t new, bool exact, bool close_on_exec)
 {
-    struct file *file = file_get(thread->guest, old);
+    struct file *file = file_get(thread->process, old);
 
-    return file ? file_duplicate(thread->guest, file, (uint32_t) new, exact, close_on_exec)
-                : -EBADF;
+    return file ? file_duplicate(thread->process, file, new, exact, close_on_exec) : -EBADF;
 }
 
-static long sys_dup(struct thread *thread, const uint64_t *arg)
+SYSCALL(dup, int fd)
 {
-    return duplicate(thread, arg[0], 0, false, false);
+    return duplicate(thread, fd, 0, false, false);
 }
 
-static long sys_dup2(struct thread *thread, const uint64_t *arg)
+SYSCALL(dup2, int old, uint32_t new)
 {
-    return duplicate(thread, arg[0], arg[1], true, false);
+    return duplicate(thread, old, new, true, false);
 }
 
-static long sys_dup3(struct thread *thread, const uint64_t *arg)
+SYSCALL(dup3, int old, uint32_t new, int flags)
 {
-    if ((int)arg[0] == (int)arg[1] || ((int)arg[2] & ~O_CLOEXEC))
+    if (old == (int)new || (flags & ~O_CLOEXEC))
         return -EINVAL;
-    return duplicate(thread, arg[0], arg[1], true, (int)arg[2]);
+    return duplicate(thread, old, new, true, flags);
 }
 
-static long sys_fcntl(struct thread *thread, const uint64_t *arg)
+SYSCALL(fcntl, int fd, int command, uint64_t value)
 {
-    struct file *file = file_get(thread->guest, arg[0]);
+    struct file *file = file_get(thread->process, fd);
 
     if (!file)
         return -EBADF;
 
-    struct descriptor *descriptor = &thread->guest->files.table[(uint32_t)arg[0]];
+    struct descriptor *descriptor = &thread->process->files.table[fd];
 
-    switch ((int)arg[1]) {
+    switch (command) {
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
-        return (uint32_t)arg[2] >= DESCRIPTORS_MAX
+        return (uint32_t)value >= DESCRIPTORS_MAX
                    ? -EINVAL
-                   : duplicate(thread, arg[0], arg[2], false, (int)arg[1] == F_DUPFD_CLOEXEC);
+                   : duplicate(thread, fd, (uint32_t)value, false, command == F_DUPFD_CLOEXEC);
     case F_GETFD:
         return descriptor->close_on_exec;
     case F_SETFD:
-        descriptor->close_on_exec = arg[2] & FD_CLOEXEC;
+        descriptor->close_on_exec = value & FD_CLOEXEC;
         return 0;
     case F_GETFL:
         return file->flags;
     case F_SETFL: {
         int flags =
-            (file->flags & ~(O_NONBLOCK | O_APPEND)) | ((int)arg[2] & (O_NONBLOCK | O_APPEND));
+            (file->flags & ~(O_NONBLOCK | O_APPEND)) | ((int)value & (O_NONBLOCK | O_APPEND));
 
         if (file->path && fcntl(file->fd, F_SETFL, flags))
             return -errno;
@@ -204,72 +208,50 @@ static long sys_fcntl(struct thread *thread, const uint64_t *arg)
 }
 
 /* A guest may ask about a terminal, and may not change it. */
-static long sys_ioctl(struct thread *thread, const uint64_t *arg)
+SYSCALL(ioctl, int fd, uint32_t request, guest_addr to)
 {
-    const struct file *file = file_get(thread->guest, arg[0]);
-    uint32_t request = (uint32_t)arg[1];
+    const struct file *file = file_get(thread->process, fd);
     char answer[TERMIOS_SIZE];
 
     if (!file)
         return -EBADF;
 
-    int fd = file->path ? -1 : file_host_fd(thread->guest, file);
+    int host = file->path ? -1 : file_host_fd(thread->guest, file);
 
-    if (fd < 0 || (request != TCGETS && request != TIOCGWINSZ) || ioctl(fd, request, answer))
+    if (host < 0 || (request != TCGETS && request != TIOCGWINSZ) || ioctl(host, request, answer))
         return -ENOTTY;
-    return guest_write(&thread->guest->memory, arg[2], answer,
+    return guest_write(thread->space, to, answer,
                        request == TCGETS ? TERMIOS_SIZE : sizeof(struct winsize));
 }
 
-static long sys_pipe2(struct thread *thread, const uint64_t *arg)
+SYSCALL(pipe2, guest_addr to, int flags)
 {
     int fds[2];
-    int error = (int)arg[1] & ~(O_CLOEXEC | O_NONBLOCK)
-                    ? -EINVAL
-                    : pipe_open(thread->guest, (int)arg[1], fds);
+    int error =
+        flags & ~(O_CLOEXEC | O_NONBLOCK) ? -EINVAL : pipe_open(thread->process, flags, fds);
 
-    if (error || put_value(thread, arg[0], &fds) == 0)
+    if (error || put_value(thread, to, &fds) == 0)
         return error;
-    file_close(thread->guest, (uint64_t)fds[0]);
-    file_close(thread->guest, (uint64_t)fds[1]);
+    file_close(thread->process, fds[0]);
+    file_close(thread->process, fds[1]);
     return -EFAULT;
 }
 
-static long sys_pipe(struct thread *thread, const uint64_t *arg)
+SYSCALL(pipe, guest_addr to)
 {
-    return sys_pipe2(thread, (const uint64_t[]){arg[0], 0});
+    return sys_pipe2(thread, to, 0);
 }
 
 /* Callers fall back to read() and write() on this error. */
-static long sys_sendfile(struct thread *thread, const uint64_t *arg)
+SYSCALL(sendfile, int to, int from)
 {
-    return file_get(thread->guest, arg[0]) && file_get(thread->guest, arg[1]) ? -EINVAL : -EBADF;
+    return file_get(thread->process, to) && file_get(thread->process, from) ? -EINVAL : -EBADF;
 }
 
 const struct syscall io_calls[] = {
-    {SYS_read, sys_read},
-    {SYS_write, sys_write},
-    {SYS_readv, sys_readv},
-    {SYS_writev, sys_writev},
-    {SYS_pread64, sys_pread},
-    {SYS_pwrite64, sys_pwrite},
-    {SYS_preadv, sys_preadv},
-    {SYS_pwritev, sys_pwritev},
-    {SYS_close, sys_close},
-    {SYS_lseek, sys_lseek},
-    {SYS_fstat, sys_fstat},
-    {SYS_getdents64, sys_getdents},
-    {SYS_ftruncate, sys_ftruncate},
-    {SYS_fsync, sys_fsync},
-    {SYS_fdatasync, sys_fsync},
-    {SYS_fadvise64, sys_fadvise},
-    {SYS_dup, sys_dup},
-    {SYS_dup2, sys_dup2},
-    {SYS_dup3, sys_dup3},
-    {SYS_fcntl, sys_fcntl},
-    {SYS_ioctl, sys_ioctl},
-    {SYS_pipe, sys_pipe},
-    {SYS_pipe2, sys_pipe2},
-    {SYS_sendfile, sys_sendfile},
-    {0},
+    CALL(read),      CALL(write),      CALL(readv),     CALL(writev),   CALL(pread64),
+    CALL(pwrite64),  CALL(preadv),     CALL(pwritev),   CALL(close),    CALL(lseek),
+    CALL(fstat),     CALL(getdents64), CALL(ftruncate), CALL(fsync),    CALL_AS(fdatasync, fsync),
+    CALL(fadvise64), CALL(dup),        CALL(dup2),      CALL(dup3),     CALL(fcntl),
+    CALL(ioctl),     CALL(pipe),       CALL(pipe2),     CALL(sendfile), {0},
 };

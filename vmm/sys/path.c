@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -13,32 +14,25 @@
 #define STAT_FLAGS       (AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE)
 #define KERNEL_LARGEFILE 0100000
 
-static const char *cwd_of(const struct guest *guest)
+int path_locate(struct thread *thread, int dirfd, guest_addr from, struct place *place)
 {
-    return guest->cwd ? guest->cwd : guest->machine->dirs.cwd;
-}
-
-int path_locate(struct thread *thread, uint64_t dirfd, guest_addr from, struct place *place)
-{
-    const struct guest *guest = thread->guest;
-    const struct file *dir = file_get(guest, dirfd);
-    const char *base = cwd_of(guest);
+    const struct file *dir = file_get(thread->process, dirfd);
+    const char *base = view_cwd(thread->process);
     char path[PATH_MAX];
-    int error = guest_read_string(&guest->memory, path, from, sizeof(path));
+    int error = guest_read_string(thread->space, path, from, sizeof(path));
 
     place->path[0] = '\0';
     if (error || !path[0])
         return error ? error : -ENOENT;
-    if (path[0] != '/' && (int)dirfd != AT_FDCWD) {
+    if (path[0] != '/' && dirfd != AT_FDCWD) {
         if (!dir || !dir->path)
             return dir ? -ENOTDIR : -EBADF;
         base = dir->path;
     }
-    return dirs_locate(&guest->machine->dirs, base, path, place);
+    return view_locate(thread->guest, base, path, place);
 }
 
-int path_look_up(struct thread *thread, uint64_t dirfd, guest_addr path, int flags,
-                 struct place *place)
+int path_look_up(struct thread *thread, int dirfd, guest_addr path, int flags, struct place *place)
 {
     int error = path_locate(thread, dirfd, path, place);
 
@@ -52,23 +46,22 @@ long closing(int fd, long result)
     return result;
 }
 
-static long sys_openat(struct thread *thread, const uint64_t *arg)
+SYSCALL(openat, int dirfd, guest_addr path, int asked, mode_t mode)
 {
-    int flags = (int)arg[2] & ((int)arg[2] & O_PATH ? PATH_FLAGS : OPEN_FLAGS);
+    int flags = asked & (asked & O_PATH ? PATH_FLAGS : OPEN_FLAGS);
     struct place place;
-    int error = path_locate(thread, arg[0], arg[1], &place);
+    int error = path_locate(thread, dirfd, path, &place);
     const struct device *device = device_at(place.path);
 
     if (device)
-        return device_open(thread->guest, device, (int)arg[2]);
-    if (error || ((int)arg[2] & O_TMPFILE) == O_TMPFILE)
+        return device_open(thread->process, device, asked);
+    if (error || (asked & O_TMPFILE) == O_TMPFILE)
         return error ? error : -EOPNOTSUPP;
 
     struct file file = {
         .ops = &host_file_ops,
-        .flags =
-            (flags & ~(O_CREAT | O_EXCL | O_TRUNC)) | ((int)arg[2] & O_NONBLOCK) | KERNEL_LARGEFILE,
-        .fd = place_open(&place, flags, (mode_t)arg[3] & PERMISSIONS & ~thread->guest->umask),
+        .flags = (flags & ~(O_CREAT | O_EXCL | O_TRUNC)) | (asked & O_NONBLOCK) | KERNEL_LARGEFILE,
+        .fd = place_open(&place, flags, mode & PERMISSIONS & ~thread->process->files.umask),
     };
 
     if (file.fd < 0)
@@ -76,11 +69,10 @@ static long sys_openat(struct thread *thread, const uint64_t *arg)
     file.in_writable_dir = place.dir->writable;
     if (!(file.path = strdup(place.path)))
         return closing(file.fd, -1);
-    return file_add(thread->guest, &file, arg[2] & O_CLOEXEC);
+    return file_add(thread->process, &file, asked & O_CLOEXEC);
 }
 
-static int stat_at(struct thread *thread, uint64_t dirfd, guest_addr path, int flags,
-                   struct stat *st)
+static int stat_at(struct thread *thread, int dirfd, guest_addr path, int flags, struct stat *st)
 {
     struct place place;
     char first = '\0';
@@ -88,7 +80,7 @@ static int stat_at(struct thread *thread, uint64_t dirfd, guest_addr path, int f
     if (flags & ~STAT_FLAGS)
         return -EINVAL;
     if ((flags & AT_EMPTY_PATH) && (!path || get_value(thread, path, &first) == 0) && !first) {
-        const struct file *file = file_get(thread->guest, dirfd);
+        const struct file *file = file_get(thread->process, dirfd);
 
         return file ? file_stat(thread->guest, file, st) : -EBADF;
     }
@@ -103,12 +95,12 @@ static int stat_at(struct thread *thread, uint64_t dirfd, guest_addr path, int f
     return fd < 0 ? fd : (int)closing(fd, fstat(fd, st));
 }
 
-static long sys_fstatat(struct thread *thread, const uint64_t *arg)
+SYSCALL(newfstatat, int dirfd, guest_addr path, guest_addr to, int flags)
 {
     struct stat st;
-    int error = stat_at(thread, arg[0], arg[1], (int)arg[3], &st);
+    int error = stat_at(thread, dirfd, path, flags, &st);
 
-    return error ? error : put_value(thread, arg[2], &st);
+    return error ? error : put_value(thread, to, &st);
 }
 
 static struct statx_timestamp stamp_of(struct timespec time)
@@ -116,10 +108,10 @@ static struct statx_timestamp stamp_of(struct timespec time)
     return (struct statx_timestamp){.tv_sec = time.tv_sec, .tv_nsec = (uint32_t)time.tv_nsec};
 }
 
-static long sys_statx(struct thread *thread, const uint64_t *arg)
+SYSCALL(statx, int dirfd, guest_addr path, int flags, unsigned mask, guest_addr to)
 {
     struct stat st = {0};
-    int error = stat_at(thread, arg[0], arg[1], (int)arg[2], &st);
+    int error = stat_at(thread, dirfd, path, flags, &st);
     const struct statx answer = {
         .stx_mask = STATX_BASIC_STATS,
         .stx_blksize = (uint32_t)st.st_blksize,
@@ -137,15 +129,14 @@ static long sys_statx(struct thread *thread, const uint64_t *arg)
         .stx_dev_minor = minor(st.st_dev),
     };
 
-    return error ? error : put_value(thread, arg[4], &answer);
+    (void)mask;
+    return error ? error : put_value(thread, to, &answer);
 }
 
-static long sys_faccessat(struct thread *thread, const uint64_t *arg)
+SYSCALL(faccessat, int dirfd, guest_addr path, int mode)
 {
     struct place place = {.dir = NULL};
-    int mode = (int)arg[2];
-    int fd =
-        mode & ~(R_OK | W_OK | X_OK) ? -EINVAL : path_look_up(thread, arg[0], arg[1], 0, &place);
+    int fd = mode & ~(R_OK | W_OK | X_OK) ? -EINVAL : path_look_up(thread, dirfd, path, 0, &place);
 
     if (fd < 0 || !place.dir)
         return fd == -ENOENT && device_at(place.path) ? 0 : fd;
@@ -155,36 +146,37 @@ static long sys_faccessat(struct thread *thread, const uint64_t *arg)
     return !result && (mode & W_OK) && !place.dir->writable ? -EROFS : result;
 }
 
-static long sys_readlinkat(struct thread *thread, const uint64_t *arg)
+SYSCALL(readlinkat, int dirfd, guest_addr path, guest_addr to, int capacity)
 {
     struct place place;
     char target[PATH_MAX];
-    int fd = (int)arg[3] <= 0 ? -EINVAL : path_look_up(thread, arg[0], arg[1], O_NOFOLLOW, &place);
+    int fd = capacity <= 0 ? -EINVAL : path_look_up(thread, dirfd, path, O_NOFOLLOW, &place);
 
     if (fd < 0)
         return fd;
 
-    long size = closing(fd, readlinkat(fd, "", target, min_u64((uint32_t)arg[3], sizeof(target))));
+    long size =
+        closing(fd, readlinkat(fd, "", target, min_u64((uint32_t)capacity, sizeof(target))));
 
     if (size < 0)
         return size == -ENOENT ? -EINVAL : size;
-    return guest_write(&thread->guest->memory, arg[2], target, (uint64_t)size) ? -EFAULT : size;
+    return guest_write(thread->space, to, target, (uint64_t)size) ? -EFAULT : size;
 }
 
-static long sys_getcwd(struct thread *thread, const uint64_t *arg)
+SYSCALL(getcwd, guest_addr to, uint64_t capacity)
 {
-    const char *cwd = *cwd_of(thread->guest) ? cwd_of(thread->guest) : "/";
+    const char *cwd = *view_cwd(thread->process) ? view_cwd(thread->process) : "/";
     size_t size = strlen(cwd) + 1;
 
-    if (arg[1] < size)
+    if (capacity < size)
         return -ERANGE;
-    return guest_write(&thread->guest->memory, arg[0], cwd, size) ? -EFAULT : (long)size;
+    return guest_write(thread->space, to, cwd, size) ? -EFAULT : (long)size;
 }
 
-static long sys_chdir(struct thread *thread, const uint64_t *arg)
+SYSCALL(chdir, guest_addr path)
 {
     struct place place;
-    int fd = path_look_up(thread, CWD, arg[0], O_DIRECTORY, &place);
+    int fd = path_look_up(thread, AT_FDCWD, path, O_DIRECTORY, &place);
 
     if (fd < 0)
         return fd;
@@ -195,41 +187,64 @@ static long sys_chdir(struct thread *thread, const uint64_t *arg)
 
     if (!cwd)
         return -ENOMEM;
-    free(thread->guest->cwd);
-    thread->guest->cwd = cwd;
+    free(thread->process->files.cwd);
+    thread->process->files.cwd = cwd;
     return 0;
 }
 
-static long sys_umask(struct thread *thread, const uint64_t *arg)
+SYSCALL(umask, mode_t mask)
 {
-    mode_t old = thread->guest->umask;
+    mode_t old = thread->process->files.umask;
 
-    thread->guest->umask = (mode_t)arg[0] & PERMISSIONS;
+    thread->process->files.umask = mask & PERMISSIONS;
     return old;
 }
 
-OLD_CALL(sys_open, sys_openat, CWD, arg[0], arg[1], arg[2])
-OLD_CALL(sys_creat, sys_openat, CWD, arg[0], O_CREAT | O_WRONLY | O_TRUNC, arg[1])
-OLD_CALL(sys_stat, sys_fstatat, CWD, arg[0], arg[1], 0)
-OLD_CALL(sys_lstat, sys_fstatat, CWD, arg[0], arg[1], AT_SYMLINK_NOFOLLOW)
-OLD_CALL(sys_access, sys_faccessat, CWD, arg[0], arg[1])
-OLD_CALL(sys_readlink, sys_readlinkat, CWD, arg[0], arg[1], arg[2])
+SYSCALL(open, guest_addr path, int flags, mode_t mode)
+{
+    return sys_openat(thread, AT_FDCWD, path, flags, mode);
+}
+
+SYSCALL(creat, guest_addr path, mode_t mode)
+{
+    return sys_open(thread, path, O_CREAT | O_WRONLY | O_TRUNC, mode);
+}
+
+SYSCALL(stat, guest_addr path, guest_addr to)
+{
+    return sys_newfstatat(thread, AT_FDCWD, path, to, 0);
+}
+
+SYSCALL(lstat, guest_addr path, guest_addr to)
+{
+    return sys_newfstatat(thread, AT_FDCWD, path, to, AT_SYMLINK_NOFOLLOW);
+}
+
+SYSCALL(access, guest_addr path, int mode)
+{
+    return sys_faccessat(thread, AT_FDCWD, path, mode);
+}
+
+SYSCALL(readlink, guest_addr path, guest_addr to, int capacity)
+{
+    return sys_readlinkat(thread, AT_FDCWD, path, to, capacity);
+}
 
 const struct syscall path_calls[] = {
-    {SYS_openat, sys_openat},
-    {SYS_open, sys_open},
-    {SYS_creat, sys_creat},
-    {SYS_newfstatat, sys_fstatat},
-    {SYS_stat, sys_stat},
-    {SYS_lstat, sys_lstat},
-    {SYS_statx, sys_statx},
-    {SYS_faccessat, sys_faccessat},
-    {SYS_faccessat2, sys_faccessat},
-    {SYS_access, sys_access},
-    {SYS_readlinkat, sys_readlinkat},
-    {SYS_readlink, sys_readlink},
-    {SYS_getcwd, sys_getcwd},
-    {SYS_chdir, sys_chdir},
-    {SYS_umask, sys_umask},
+    CALL(openat),
+    CALL(open),
+    CALL(creat),
+    CALL(newfstatat),
+    CALL(stat),
+    CALL(lstat),
+    CALL(statx),
+    CALL(faccessat),
+    CALL_AS(faccessat2, faccessat),
+    CALL(access),
+    CALL(readlinkat),
+    CALL(readlink),
+    CALL(getcwd),
+    CALL(chdir),
+    CALL(umask),
     {0},
 };

@@ -7,21 +7,12 @@
 #include "vmm/sys/syscall.h"
 
 #define PERMISSIONS 0777 /* a guest makes no set-user-ID file */
-#define CWD         ((uint64_t)AT_FDCWD)
-
-/* The older calls are the newer ones, from the current folder. */
-#define OLD_CALL(name, newer, ...)                               \
-    static long name(struct thread *thread, const uint64_t *arg) \
-    {                                                            \
-        return newer(thread, (const uint64_t[]){__VA_ARGS__});   \
-    }
 
 /* Reads a path from the guest, and finds its folder. Even on failure `place->path` is a string. */
-int path_locate(struct thread *thread, uint64_t dirfd, guest_addr from, struct place *place);
+int path_locate(struct thread *thread, int dirfd, guest_addr from, struct place *place);
 
 /* An O_PATH descriptor of the host's, or -errno. */
-int path_look_up(struct thread *thread, uint64_t dirfd, guest_addr path, int flags,
-                 struct place *place);
+int path_look_up(struct thread *thread, int dirfd, guest_addr path, int flags, struct place *place);
 
 /* Closes `fd`, and turns the result of a host call on it into a guest's. */
 long closing(int fd, long result);

@@ -1,12 +1,12 @@
 /* poll and select. */
-#include "vmm/sys/syscall.h"
+#include "vmm/sys/waiting.h"
 
 #define SET_WORDS (DESCRIPTORS_MAX / 64)
 
 /* The events that have happened, of those asked for and those that are always told. */
 static int events_of(struct thread *thread, int fd, int asked)
 {
-    const struct file *file = file_get(thread->guest, (uint64_t)fd);
+    const struct file *file = file_get(thread->process, fd);
     int events = file ? file->ops->poll(thread, file) : POLLNVAL;
 
     events |= (events & POLLIN ? POLLRDNORM : 0) | (events & POLLOUT ? POLLWRNORM : 0);
@@ -18,7 +18,9 @@ static long wait_for_events(struct thread *thread, long ready)
 {
     if (ready || now_ns() >= thread->call.deadline)
         return 0;
-    return signal_pending(thread) ? -EINTR : call_wait_io(thread, 0);
+    return signal_pending(thread)
+               ? -EINTR
+               : call_wait(thread, WAIT_IO, 0, &thread->guest->life.view.pollers);
 }
 
 static long poll_list(struct thread *thread, guest_addr at, uint32_t count)
@@ -28,7 +30,7 @@ static long poll_list(struct thread *thread, guest_addr at, uint32_t count)
 
     if (count > DESCRIPTORS_MAX)
         return -EINVAL;
-    if (guest_read(&thread->guest->memory, list, at, count * sizeof(*list)))
+    if (guest_read(thread->space, list, at, count * sizeof(*list)))
         return -EFAULT;
     for (uint32_t i = 0; i < count; i++) {
         list[i].revents =
@@ -40,14 +42,14 @@ static long poll_list(struct thread *thread, guest_addr at, uint32_t count)
 
     if (result)
         return result;
-    return guest_write(&thread->guest->memory, at, list, count * sizeof(*list)) ? -EFAULT : ready;
+    return guest_write(thread->space, at, list, count * sizeof(*list)) ? -EFAULT : ready;
 }
 
-static long sys_poll(struct thread *thread, const uint64_t *arg)
+SYSCALL(poll, guest_addr list, uint32_t count, int ms)
 {
-    if (!thread->call.resumed && (int)arg[2] >= 0)
-        thread->call.deadline = now_ns() + (uint32_t)arg[2] * MILLISECOND;
-    return poll_list(thread, arg[0], (uint32_t)arg[1]);
+    if (!thread->call.resumed && ms >= 0)
+        thread->call.deadline = now_ns() + (uint32_t)ms * MILLISECOND;
+    return poll_list(thread, list, count);
 }
 
 /* Linux writes back the time that is left, and does not mind if it cannot. */
@@ -58,28 +60,28 @@ static long tell_time_left(struct thread *thread, long result, guest_addr to, ui
     return result;
 }
 
-static long sys_ppoll(struct thread *thread, const uint64_t *arg)
+SYSCALL(ppoll, guest_addr list, uint32_t count, guest_addr timeout, guest_addr mask,
+        uint64_t mask_size)
 {
-    int error = call_set_timeout(thread, arg[2], TIMESPEC_UNIT);
+    int error = call_set_timeout(thread, timeout, TIMESPEC_UNIT);
 
-    if (error || (error = call_set_mask(thread, arg[3], arg[4])))
+    if (error || (error = call_set_mask(thread, mask, mask_size)))
         return error;
-    return tell_time_left(thread, poll_list(thread, arg[0], (uint32_t)arg[1]), arg[2],
-                          TIMESPEC_UNIT);
+    return tell_time_left(thread, poll_list(thread, list, count), timeout, TIMESPEC_UNIT);
 }
 
-static long select_sets(struct thread *thread, const uint64_t *arg)
+static long select_sets(struct thread *thread, int limit, const guest_addr at[3])
 {
     static const int wanted[] = {POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
     uint64_t sets[COUNT_OF(wanted)][SET_WORDS] = {0};
-    int count = (int)min_u64((uint32_t)arg[0], DESCRIPTORS_MAX);
+    int count = (int)min_u64((uint32_t)limit, DESCRIPTORS_MAX);
     uint64_t size = round_up((uint64_t)count, 64) / 8;
     long ready = 0;
 
-    if ((int)arg[0] < 0)
+    if (limit < 0)
         return -EINVAL;
     for (size_t set = 0; set < COUNT_OF(wanted); set++) {
-        if (arg[1 + set] && guest_read(&thread->guest->memory, sets[set], arg[1 + set], size))
+        if (at[set] && guest_read(thread->space, sets[set], at[set], size))
             return -EFAULT;
         for (int fd = 0; fd < count; fd++) {
             uint64_t bit = sets[set][fd / 64] & UINT64_C(1) << fd % 64;
@@ -97,33 +99,35 @@ static long select_sets(struct thread *thread, const uint64_t *arg)
     long result = wait_for_events(thread, ready);
 
     for (size_t set = 0; !result && set < COUNT_OF(wanted); set++)
-        if (arg[1 + set])
-            result = guest_write(&thread->guest->memory, arg[1 + set], sets[set], size);
+        if (at[set])
+            result = guest_write(thread->space, at[set], sets[set], size);
     return result ? result : ready;
 }
 
-static long sys_select(struct thread *thread, const uint64_t *arg)
+SYSCALL(select, int limit, guest_addr reads, guest_addr writes, guest_addr errors,
+        guest_addr timeout)
 {
-    int error = call_set_timeout(thread, arg[4], TIMEVAL_UNIT);
+    int error = call_set_timeout(thread, timeout, TIMEVAL_UNIT);
 
-    return error ? error : tell_time_left(thread, select_sets(thread, arg), arg[4], TIMEVAL_UNIT);
+    return error ? error
+                 : tell_time_left(thread,
+                                  select_sets(thread, limit, (guest_addr[]){reads, writes, errors}),
+                                  timeout, TIMEVAL_UNIT);
 }
 
-static long sys_pselect(struct thread *thread, const uint64_t *arg)
+SYSCALL(pselect6, int limit, guest_addr reads, guest_addr writes, guest_addr errors,
+        guest_addr timeout, guest_addr mask_at)
 {
     struct piece mask = {0};
-    int error = arg[5] ? get_value(thread, arg[5], &mask) : 0;
+    int error = mask_at ? get_value(thread, mask_at, &mask) : 0;
 
-    if (error || (error = call_set_timeout(thread, arg[4], TIMESPEC_UNIT)) ||
+    if (error || (error = call_set_timeout(thread, timeout, TIMESPEC_UNIT)) ||
         (error = call_set_mask(thread, mask.start, mask.size)))
         return error;
-    return tell_time_left(thread, select_sets(thread, arg), arg[4], TIMESPEC_UNIT);
+    return tell_time_left(thread, select_sets(thread, limit, (guest_addr[]){reads, writes, errors}),
+                          timeout, TIMESPEC_UNIT);
 }
 
 const struct syscall poll_calls[] = {
-    {SYS_poll, sys_poll},
-    {SYS_ppoll, sys_ppoll},
-    {SYS_select, sys_select},
-    {SYS_pselect6, sys_pselect},
-    {0},
+    CALL(poll), CALL(ppoll), CALL(select), CALL(pselect6), {0},
 };

@@ -1,42 +1,36 @@
 /* The system calls for signals. */
 #include <unistd.h>
 
-#include "vmm/sys/syscall.h"
-#include "vmm/task/guest.h"
+#include "vmm/signal/deliver.h"
+#include "vmm/signal/frame.h"
+#include "vmm/sys/waiting.h"
 
-static long sys_sigaction(struct thread *thread, const uint64_t *arg)
+SYSCALL(rt_sigaction, int number, guest_addr from, guest_addr old_to, uint64_t set_size)
 {
-    int number = (int)arg[0];
     struct action action;
 
-    if (arg[3] != sizeof(signal_set))
+    if (set_size != sizeof(signal_set))
         return -EINVAL;
-    if (arg[1] && get_value(thread, arg[1], &action))
+    if (from && get_value(thread, from, &action))
         return -EFAULT;
-    if (number < 1 || number > SIGNALS || (arg[1] && (SIGNAL_BIT(number) & UNBLOCKABLE)))
+    if (number < 1 || number > SIGNALS || (from && (SIGNAL_BIT(number) & UNBLOCKABLE)))
         return -EINVAL;
 
-    const struct action old = thread->guest->signals.actions[number];
+    const struct action old = thread->process->signals.actions[number];
 
-    if (arg[1])
-        signal_set_action(thread->guest, number, &action);
-    return arg[2] ? put_value(thread, arg[2], &old) : 0;
+    if (from)
+        signal_set_action(thread->process, number, &action);
+    return old_to ? put_value(thread, old_to, &old) : 0;
 }
 
-static int get_set(struct thread *thread, guest_addr from, uint64_t size, signal_set *set)
-{
-    return size != sizeof(*set) ? -EINVAL : get_value(thread, from, set);
-}
-
-static long sys_sigprocmask(struct thread *thread, const uint64_t *arg)
+SYSCALL(rt_sigprocmask, int how, guest_addr from, guest_addr old_to, uint64_t set_size)
 {
     signal_set old = thread->signals.mask, set;
-    int how = (int)arg[0];
 
-    if (arg[3] != sizeof(set))
+    if (set_size != sizeof(set))
         return -EINVAL;
-    if (arg[1]) {
-        if (get_value(thread, arg[1], &set))
+    if (from) {
+        if (get_value(thread, from, &set))
             return -EFAULT;
         if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
             return -EINVAL;
@@ -44,31 +38,29 @@ static long sys_sigprocmask(struct thread *thread, const uint64_t *arg)
                                 : how == SIG_UNBLOCK ? old & ~set
                                                      : set);
     }
-    return arg[2] ? put_value(thread, arg[2], &old) : 0;
+    return old_to ? put_value(thread, old_to, &old) : 0;
 }
 
-static long sys_sigpending(struct thread *thread, const uint64_t *arg)
+SYSCALL(rt_sigpending, guest_addr to, uint64_t set_size)
 {
     signal_set set =
-        (thread->signals.pending.set | thread->guest->signals.pending.set) & thread->signals.mask;
+        (thread->signals.pending.set | thread->process->signals.pending.set) & thread->signals.mask;
 
-    return arg[1] > sizeof(set) ? -EINVAL
-                                : guest_write(&thread->guest->memory, arg[0], &set, arg[1]);
+    return set_size > sizeof(set) ? -EINVAL : guest_write(thread->space, to, &set, set_size);
 }
 
-static long sys_sigaltstack(struct thread *thread, const uint64_t *arg)
+SYSCALL(sigaltstack, guest_addr from, guest_addr old_to)
 {
     struct alternate_stack old = signal_get_stack(thread), stack;
     int error = 0;
 
-    if (arg[0])
-        error = get_value(thread, arg[0], &stack) ? -EFAULT : signal_set_stack(thread, &stack);
-    return error || !arg[1] ? error : put_value(thread, arg[1], &old);
+    if (from)
+        error = get_value(thread, from, &stack) ? -EFAULT : signal_set_stack(thread, &stack);
+    return error || !old_to ? error : put_value(thread, old_to, &old);
 }
 
-static long sys_sigreturn(struct thread *thread, const uint64_t *arg)
+SYSCALL0(rt_sigreturn)
 {
-    (void)arg;
     if (signal_pop_frame(thread)) {
         signal_grant_respite(thread);
     } else {
@@ -78,127 +70,120 @@ static long sys_sigreturn(struct thread *thread, const uint64_t *arg)
     return CALL_NO_RESULT;
 }
 
-static long sys_pause(struct thread *thread, const uint64_t *arg)
+SYSCALL0(pause)
 {
-    (void)arg;
     return signal_pending(thread) ? -EINTR : call_wait(thread, WAIT_SIGNAL, 0, NULL);
 }
 
-int call_set_mask(struct thread *thread, guest_addr from, uint64_t size)
+SYSCALL(rt_sigsuspend, guest_addr mask_from, uint64_t set_size)
 {
-    signal_set mask;
+    int error = mask_from ? call_set_mask(thread, mask_from, set_size) : -EFAULT;
 
-    if (thread->call.resumed || !from)
-        return 0;
-
-    int error = get_set(thread, from, size, &mask);
-
-    if (error)
-        return error;
-    thread->signals.saved_mask = thread->signals.mask;
-    thread->signals.has_saved_mask = true;
-    signal_set_mask(thread, mask);
-    return 0;
+    return error ? error : sys_pause(thread);
 }
 
-static long sys_sigsuspend(struct thread *thread, const uint64_t *arg)
-{
-    int error = arg[0] ? call_set_mask(thread, arg[0], arg[1]) : -EFAULT;
-
-    return error ? error : sys_pause(thread, arg);
-}
-
-static long sys_sigtimedwait(struct thread *thread, const uint64_t *arg)
+SYSCALL(rt_sigtimedwait, guest_addr set_from, guest_addr info_to, guest_addr time,
+        uint64_t set_size)
 {
     signal_set wanted;
     siginfo_t info;
-    int error = get_set(thread, arg[0], arg[3], &wanted);
+    int error = set_size == sizeof(wanted) ? get_value(thread, set_from, &wanted) : -EINVAL;
 
-    if (error || (error = call_set_timeout(thread, arg[2], TIMESPEC_UNIT)))
+    if (error || (error = call_set_timeout(thread, time, TIMESPEC_UNIT)))
         return error;
     wanted &= ~UNBLOCKABLE;
     if (signal_take(thread, wanted, &info))
-        return arg[1] && put_value(thread, arg[1], &info) ? -EFAULT : info.si_signo;
+        return info_to && put_value(thread, info_to, &info) ? -EFAULT : info.si_signo;
     if (now_ns() >= thread->call.deadline)
         return -EAGAIN;
     return signal_pending(thread) ? -EINTR : call_wait(thread, WAIT_SIGNAL, wanted, NULL);
 }
 
-/* To the thread `tid` or, if that is 0, to the whole guest. Signal 0 only looks for the target. */
-static long send_to(struct thread *sender, int pid, int tid, const siginfo_t *info)
+/* To the thread `tid` or, if that is 0, to the whole process. Signal 0 only looks for the target.
+ */
+static long send_to(struct process *process, int tid, const siginfo_t *info)
 {
-    struct thread *target = tid ? thread_find(sender->guest, tid) : NULL;
+    struct thread *target = process && tid ? process_thread(process, tid) : NULL;
 
-    if (pid != GUEST_PID || (tid && !target))
+    if (!process || (tid && !target))
         return -ESRCH;
     if (info->si_signo < 0 || info->si_signo > SIGNALS)
         return -EINVAL;
-    return info->si_signo ? signal_send(sender->guest, target, info) : 0;
+    return info->si_signo ? signal_send(process, target, info) : 0;
 }
 
-static long send_plain(struct thread *sender, int pid, int tid, uint64_t number)
+static long send_plain(const struct thread *sender, struct process *process, int tid, int number)
 {
-    siginfo_t info = {.si_signo = (int)number, .si_code = tid ? SI_TKILL : SI_USER};
+    siginfo_t info = {.si_signo = number, .si_code = tid ? SI_TKILL : SI_USER};
 
-    info.si_pid = GUEST_PID;
+    info.si_pid = sender->process->pid;
     info.si_uid = getuid();
-    return send_to(sender, pid, tid, &info);
+    return send_to(process, tid, &info);
 }
 
-static long send_queued(struct thread *sender, int pid, int tid, uint64_t number, guest_addr from)
+static long send_queued(struct thread *sender, int pid, int tid, int number, guest_addr from)
 {
     siginfo_t info;
 
     if (get_value(sender, from, &info))
         return -EFAULT;
-    info.si_signo = (int)number;
-    return send_to(sender, pid, tid, &info);
+    /* Nobody may pass for the kernel, or for kill(), to another process. */
+    if ((info.si_code >= 0 || info.si_code == SI_TKILL) && pid != sender->process->pid)
+        return -EPERM;
+    info.si_signo = number;
+    return send_to(process_find(sender->guest, pid), tid, &info);
 }
 
-static long sys_kill(struct thread *thread, const uint64_t *arg)
+/* No signal leaves its guest. */
+SYSCALL(kill, int pid, int number)
 {
-    int pid = (int)arg[0];
+    struct process *sender = thread->process, *process;
+    long result = -ESRCH;
 
-    /* The guest is all of its process group. */
-    return send_plain(thread, pid == 0 || pid == -GUEST_PID ? GUEST_PID : pid, 0, arg[1]);
+    if (pid > 0)
+        return send_plain(thread, process_find(thread->guest, pid), 0, number);
+    TAILQ_FOREACH (process, &thread->guest->life.processes, link)
+        if (pid == -1 ? process != sender : process->group == (pid ? -(long)pid : sender->group))
+            result = send_plain(thread, process, 0, number);
+    return result;
 }
 
-static long sys_tkill(struct thread *thread, const uint64_t *arg)
+SYSCALL(tkill, int tid, int number)
 {
-    return (int)arg[0] <= 0 ? -EINVAL : send_plain(thread, GUEST_PID, (int)arg[0], arg[1]);
+    const struct thread *target = guest_thread(thread->guest, tid);
+
+    return tid <= 0 ? -EINVAL : send_plain(thread, target ? target->process : NULL, tid, number);
 }
 
-static long sys_tgkill(struct thread *thread, const uint64_t *arg)
+SYSCALL(tgkill, int pid, int tid, int number)
 {
-    return (int)arg[0] <= 0 || (int)arg[1] <= 0
-               ? -EINVAL
-               : send_plain(thread, (int)arg[0], (int)arg[1], arg[2]);
+    return pid <= 0 || tid <= 0 ? -EINVAL
+                                : send_plain(thread, process_find(thread->guest, pid), tid, number);
 }
 
-static long sys_sigqueueinfo(struct thread *thread, const uint64_t *arg)
+SYSCALL(rt_sigqueueinfo, int pid, int number, guest_addr from)
 {
-    return send_queued(thread, (int)arg[0], 0, arg[1], arg[2]);
+    return send_queued(thread, pid, 0, number, from);
 }
 
-static long sys_tgsigqueueinfo(struct thread *thread, const uint64_t *arg)
+SYSCALL(rt_tgsigqueueinfo, int pid, int tid, int number, guest_addr from)
 {
-    return (int)arg[1] <= 0 ? -EINVAL
-                            : send_queued(thread, (int)arg[0], (int)arg[1], arg[2], arg[3]);
+    return tid <= 0 ? -EINVAL : send_queued(thread, pid, tid, number, from);
 }
 
 const struct syscall signal_calls[] = {
-    {SYS_rt_sigaction, sys_sigaction},
-    {SYS_rt_sigprocmask, sys_sigprocmask},
-    {SYS_rt_sigpending, sys_sigpending},
-    {SYS_sigaltstack, sys_sigaltstack},
-    {SYS_rt_sigreturn, sys_sigreturn},
-    {SYS_pause, sys_pause},
-    {SYS_rt_sigsuspend, sys_sigsuspend},
-    {SYS_rt_sigtimedwait, sys_sigtimedwait},
-    {SYS_kill, sys_kill},
-    {SYS_tkill, sys_tkill},
-    {SYS_tgkill, sys_tgkill},
-    {SYS_rt_sigqueueinfo, sys_sigqueueinfo},
-    {SYS_rt_tgsigqueueinfo, sys_tgsigqueueinfo},
+    CALL(rt_sigaction),
+    CALL(rt_sigprocmask),
+    CALL(rt_sigpending),
+    CALL(sigaltstack),
+    CALL(rt_sigreturn),
+    CALL(pause),
+    CALL(rt_sigsuspend),
+    CALL(rt_sigtimedwait),
+    CALL(kill),
+    CALL(tkill),
+    CALL(tgkill),
+    CALL(rt_sigqueueinfo),
+    CALL(rt_tgsigqueueinfo),
     {0},
 };

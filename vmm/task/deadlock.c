@@ -1,23 +1,29 @@
-/* Noticing that no thread can ever wake, and saying who waits on what. */
+#include "vmm/task/deadlock.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
 
-#include "vmm/task/sched.h"
+#include "vmm/task/alarm.h"
+#include "vmm/task/guest.h"
+#include "vmm/task/lock.h"
+#include "vmm/task/names.h"
 
 #define THREADS_SHOWN 12
 
-static bool something_may_happen(const struct machine *machine)
+static bool something_may_happen(struct sched *sched)
 {
     const struct timer *timer;
 
-    for (unsigned i = 0; i < machine->config.vcpus; i++)
-        if (machine->workers[i].queued)
+    FOR_QUEUES (queue, sched)
+        if (queue->queued)
             return true;
-    TAILQ_FOREACH (timer, &machine->alarms, link)
-        if (!((const struct alarm *)timer->owner)->counts_cpu_time)
+    TAILQ_FOREACH (timer, &sched->alarms, link)
+        if (((const struct alarm *)timer->owner)->base == ON_WALL_TIME)
             return true;
-    return machine->input_waiters || !TAILQ_EMPTY(&machine->timeouts);
+    return !TAILQ_EMPTY(&sched->input_waiters) || !TAILQ_EMPTY(&sched->timeouts);
 }
 
 static void __attribute__((format(printf, 2, 3)))
@@ -31,46 +37,71 @@ append(struct failure *failure, const char *format, ...)
     va_end(args);
 }
 
-static void describe(struct failure *failure, const struct thread *thread)
+static bool is_stopped(const struct thread *thread)
 {
-    const struct guest *guest = thread->guest;
-    const struct thread *other;
-    char buffer[SYSCALL_NAME_MAX];
-    const char *call = syscall_name(guest->result, thread->call.number, buffer);
+    return thread->sched.waiting_in == &thread->process->stopped_threads;
+}
 
-    append(failure, "\n  guest %zu (%.60s), thread %d waits ", guest->index + 1,
-           basename(guest->result->argv[0]), thread->tid);
-    if (thread->call.wait == WAIT_FUTEX)
-        append(failure, "on the futex at %#" PRIx64, thread->call.key);
-    else if (thread->call.wait == WAIT_IO && thread->call.key)
-        append(failure, "to %s the pipe at descriptor %d", call, (int)thread->context.regs.rdi);
+static void describe_call(struct failure *failure, const struct thread *thread)
+{
+    const struct call *call = &thread->call;
+    char buffer[SYSCALL_NAME_MAX];
+    const char *name = syscall_name(thread->guest->result, call->number, buffer);
+    const struct thread *other;
+
+    if (call->wait == WAIT_FUTEX)
+        append(failure, "on the futex at %#" PRIx64, call->key);
+    else if (call->number == SYS_read || call->number == SYS_write || call->number == SYS_readv ||
+             call->number == SYS_writev)
+        append(failure, "to %s the pipe at descriptor %d", name, (int)call->arguments[0]);
     else
-        append(failure, "in %s%s", call, thread->call.wait == WAIT_SIGNAL ? ", for a signal" : "");
-    TAILQ_FOREACH (other, &guest->threads, sibling)
-        if (thread->call.wait == WAIT_FUTEX && other->clear_tid == thread->call.key)
+        append(failure, "in %s%s", name,
+               call->wait == WAIT_SIGNAL  ? ", for a signal"
+               : call->wait == WAIT_CHILD ? ", for a child"
+                                          : "");
+    TAILQ_FOREACH (other, &thread->process->threads, sibling)
+        if (call->wait == WAIT_FUTEX && other->clear_tid == call->key)
             append(failure, ", to join thread %d", other->tid);
 }
 
-void sched_check_deadlock(struct machine *machine)
+static void describe(struct failure *failure, const struct thread *thread)
 {
-    if (something_may_happen(machine))
+    const struct guest *guest = thread->guest;
+
+    append(failure, "\n  guest %zu (%.60s), ", guest->index + 1, basename(guest->result->argv[0]));
+    if (thread->process->pid != FIRST_PID)
+        append(failure, "process %d, ", thread->process->pid);
+    append(failure, "thread %d waits ", thread->tid);
+    if (is_stopped(thread))
+        append(failure, "for SIGCONT");
+    else
+        describe_call(failure, thread);
+}
+
+void deadlock_check(const struct commons *commons)
+{
+    if (something_may_happen(commons->sched))
         return;
 
     struct failure failure = {.text = "deadlock: every thread waits, and nothing can wake one"};
+    const struct process *process;
     const struct thread *thread;
     bool only_signals = true;
     size_t count = 0;
 
-    for (size_t i = 0; i < machine->config.guest_count; i++) {
-        TAILQ_FOREACH (thread, &machine->guests[i].threads, sibling) {
-            only_signals &= thread->call.wait == WAIT_SIGNAL || thread->call.wait == WAIT_SLEEP;
-            if (count++ < THREADS_SHOWN)
-                describe(&failure, thread);
+    for (size_t i = 0; i < commons->config->guest_count; i++) {
+        TAILQ_FOREACH (process, &commons->guests[i].life.processes, link) {
+            TAILQ_FOREACH (thread, &process->threads, sibling) {
+                only_signals &= is_stopped(thread) ||
+                                (thread->call.wait != WAIT_FUTEX && thread->call.wait != WAIT_IO);
+                if (count++ < THREADS_SHOWN)
+                    describe(&failure, thread);
+            }
         }
     }
     if (count > THREADS_SHOWN)
         append(&failure, "\n  and %zu more", count - THREADS_SHOWN);
     /* Natively, a program in pause() is ended by timeout(1), and that is no deadlock. */
-    if (!only_signals || !machine->run.has_timeout)
-        machine_fail(machine, CUT_DEADLOCK, &failure);
+    if (!only_signals || !commons->run->has_timeout)
+        machine_fail(commons, CUT_DEADLOCK, &failure);
 }

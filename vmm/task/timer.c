@@ -2,8 +2,6 @@
 
 #include <stddef.h>
 
-#include "vcpu/clock.h"
-
 void timer_set(struct timer *timer, struct timer_list *list, uint64_t deadline)
 {
     timer_cancel(timer);

@@ -6,6 +6,20 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
+#include "vcpu/clock.h"
+
+static inline uint64_t time_add(uint64_t a, uint64_t b)
+{
+    return a > NEVER - b ? NEVER : a + b;
+}
+
+static inline uint64_t time_left(uint64_t deadline)
+{
+    uint64_t now = now_ns();
+
+    return deadline > now ? deadline - now : 0;
+}
+
 struct timer {
     TAILQ_ENTRY(timer) link;
     struct timer_list *list; /* NULL while it is not set */
