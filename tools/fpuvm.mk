@@ -2,7 +2,7 @@
 
 MONITOR_SOURCES := $(filter-out $(wildcard */tests/* */fuzz/*) tools/launch/sandbox-rules.c, \
 	$(wildcard vcpu/*.[cS] vcpu/*/*.[cS] vmm/*.c vmm/*/*.c tools/*/*.c))
-MONITOR_LIBS := -lZydis -ljansson -lelf -lm -pthread
+MONITOR_LIBS := -lZydis -ljansson -ldw -lelf -lm -pthread
 
 $(B)/libmonitor.a: $(call objects,$(MONITOR_SOURCES))
 	$(call say,AR,$@) rm -f $@ && $(AR) qcs $@ $^

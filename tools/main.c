@@ -12,7 +12,7 @@ static const struct command *const commands[] = {
 static void print_usage(FILE *out)
 {
     fputs("Usage: fpuvm COMMAND [OPTION...] [ARG...]\n"
-          "Run static Linux programs as KVM guests, and count what each FPU policy costs.\n\n",
+          "Run Linux programs as KVM guests, and count what each FPU policy costs.\n\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);

@@ -1,8 +1,9 @@
 /* fpuvm compare, end to end on KVM. */
-#include "guest-tests/tests/edit_elf.h"
+#include "guest-tests/tests/machine.h"
 
-#define COMPARE "timeout 200 $FPUVM compare --slice 0 "
-#define JSON    COMPARE "--format json "
+#define COMPARE        "timeout 200 $FPUVM compare --slice 0 "
+#define REAL_WORKLOADS 5
+#define JSON           COMPARE "--format json "
 
 static struct run parsed(struct run run)
 {
@@ -83,14 +84,15 @@ START_TEST(the_tables_of_several_workloads_wait_for_verbose)
 START_TEST(the_whole_suite_runs)
 {
     struct run run =
-        parsed(machine_shell(JSON "--runs 1 --policy adaptive --features sse </dev/null"));
+        parsed(machine_shell(JSON "--runs 1 --policy adaptive --workload units,short,mixes,classic "
+                                  "--features sse </dev/null"));
     struct run list = parsed(machine_shell("$FPUVM compare --list --format json"));
 
     assert_contains(run.err, "skipping avx2: ");
     assert_contains(run.err, "skipping avx512: ");
     assert_contains(run.err, "null-call: this workload never switched");
     ck_assert_uint_eq(json_array_size(report_at(&run, "runs")),
-                      json_array_size(report_at(&list, "rows")) - 4);
+                      json_array_size(report_at(&list, "rows")) - 4 - REAL_WORKLOADS);
     ck_assert(!strstr(run.err, "pinned"));
     json_decref(run.report);
 }
@@ -187,22 +189,14 @@ START_TEST(output_that_varies_by_itself_needs_the_flag)
     assert_status(run, 0);
 }
 
-static void drop_section_table(Elf64_Ehdr *header)
+START_TEST(each_guest_can_have_a_table)
 {
-    header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
-}
+    struct run run = machine_shell(
+        COMPARE
+        "--runs 1 --policy lazy --per-guest $G/yield 20 : $G/getpid 20 0 </dev/null | tr -s ' '");
 
-START_TEST(pinned_guests_are_marked)
-{
-    edit_elf("yield", drop_section_table);
-
-    struct run run = machine_shell(COMPARE "--gate patch --runs 1 --policy lazy --per-guest "
-                                           "$S/edited 20 : $G/yield 20 </dev/null");
-
-    assert_status(run, 0);
-    assert_contains(run.err, "guest 1 (edited 20) is pinned");
-    assert_contains(run.out, "pinned\n\nguest 2 (yield 20):\n");
-    ck_assert(!strstr(strstr(run.out, "guest 2"), "  pinned"));
+    assert_contains(run.out, "guest 1 (yield 20):\npolicy slices exits fpu_trap");
+    assert_contains(strstr(run.out, "guest 2 (getpid 20 0):\n"), "\nlazy 21 22 0 ");
 }
 
 START_TEST(names_stay_text_in_the_page_and_in_csv)
@@ -263,7 +257,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, every_run_gets_the_same_input, 0, COUNT_OF(inputs));
     tcase_add_test(tests, a_broken_run_fails_loudly);
     tcase_add_test(tests, output_that_varies_by_itself_needs_the_flag);
-    tcase_add_test(tests, pinned_guests_are_marked);
+    tcase_add_test(tests, each_guest_can_have_a_table);
     tcase_add_test(tests, names_stay_text_in_the_page_and_in_csv);
     tcase_add_loop_test(tests, failures_have_a_message_and_a_status, 0, COUNT_OF(failures));
 }

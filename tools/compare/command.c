@@ -8,6 +8,8 @@
 #include "tools/compare/measure.h"
 #include "tools/compare/page.h"
 #include "tools/compare/suite.h"
+#include "tools/launch/functions.h"
+#include "tools/launch/inputs.h"
 #include "tools/launch/supervise.h"
 #include "tools/output/outfile.h"
 
@@ -132,6 +134,7 @@ static int compare_one(struct compare *compare, const struct workload *workload)
 
     *comparison = (struct comparison){.name = workload ? workload->name : "guests",
                                       .summary = workload ? workload->summary : NULL,
+                                      .real = workload && workload->needs,
                                       .policies = &compare->policies,
                                       .prices = compare->plan.prices,
                                       .emulated = compare->emulated};
@@ -151,18 +154,25 @@ static int compare_one(struct compare *compare, const struct workload *workload)
 
 static int compare_suite(struct compare *compare)
 {
+    struct machine_config *config = &compare->options.config;
+    const struct machine_config given = *config;
+    bool varying_output = compare->plan.varying_output;
     int status = 0;
 
-    /* These guests yield by themselves, and with no timer their counts are repeatable. */
-    if (!compare->slice_given)
-        compare->options.config.slice_ns = 0;
     for (size_t i = 0; !status && workloads[i].name; i++) {
-        if (!compare->chosen[i])
+        const struct workload *workload = &workloads[i];
+
+        if (!compare->chosen[i] || !suite_is_installed(workload))
             continue;
-        if (!suite_words(&workloads[i], &compare->words) ||
+        if (!suite_words(workload, &compare->words) ||
             !run_options_guests(&compare->options, compare->words.words))
             return STATUS_FAILED;
-        status = compare_one(compare, &workloads[i]);
+        /* Most guests give way by themselves, and with no timer their counts are repeatable. */
+        config->slice_ns =
+            compare->slice_given || workload->flags & WORKLOAD_TIMER ? given.slice_ns : 0;
+        config->env = workload->needs ? suite_environment : given.env;
+        compare->plan.varying_output = varying_output || workload->flags & WORKLOAD_PRINTS_TIMES;
+        status = compare_one(compare, workload);
     }
     return status || compare->count ? status : cli_error("every workload was skipped");
 }
@@ -185,7 +195,7 @@ static int execute(struct compare *compare)
     if (compare->list)
         return suite_list(compare->format) ? 0 : STATUS_FAILED;
     /* Before the guests run, so that a bad name costs no run. */
-    if (compare->html.name && (!run_options_spare_inputs(&compare->options) ||
+    if (compare->html.name && (!inputs_spare(&compare->options.config) ||
                                !outfile_open(&compare->html, compare->html.name)))
         return STATUS_FAILED;
 
@@ -221,6 +231,7 @@ static int compare_main(int argc, char **argv)
     outfile_discard(&compare->html);
     for (size_t i = 0; i < compare->count; i++)
         comparison_free(&compare->comparisons[i]);
+    functions_forget();
     run_options_free(&compare->options);
     free(compare);
     return status;

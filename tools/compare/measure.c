@@ -7,6 +7,7 @@
 #include "tools/compare/input.h"
 #include "tools/compare/outputs.h"
 #include "tools/compare/suite.h"
+#include "tools/launch/inputs.h"
 #include "tools/launch/report.h"
 #include "tools/launch/supervise.h"
 
@@ -20,8 +21,9 @@ struct session {
     struct input input;
     size_t guest_count;
     struct guest_record *reference, *latest;
-    uint64_t began_ns; /* of the latest run's set-up */
-    bool used;         /* the machine needs a reset */
+    uint64_t *fpu_slices; /* each guest's, in the survey */
+    uint64_t began_ns;    /* of the latest run's set-up */
+    bool used;            /* the machine needs a reset */
     bool input_changed;
     bool progress;
 };
@@ -34,7 +36,8 @@ static void take_output(void *arg, size_t guest, int stream, const void *bytes, 
 /* Keeps what fits in memory, since the sandbox lets no temporary file be opened. */
 static bool take_row(void *arg, const struct trace_row *row)
 {
-    struct trace *trace = &((struct session *)arg)->comparison->trace;
+    struct session *session = arg;
+    struct trace *trace = &session->comparison->trace;
     struct packed_row packed = {
         .context = row->context & (TRACE_CONTEXTS_MAX - 1),
         .vcpu = row->vcpu & (TRACE_VCPUS_MAX - 1),
@@ -43,7 +46,8 @@ static bool take_row(void *arg, const struct trace_row *row)
         .pinned = row->pinned,
     };
 
-    if (!((struct session *)arg)->plan->record || trace->rows == TRACE_BLOCK_ROWS ||
+    session->fpu_slices[row->guest] += row->used_fpu;
+    if (!session->plan->record || trace->rows == TRACE_BLOCK_ROWS ||
         row->context >= TRACE_CONTEXTS_MAX)
         return true;
     return trace_add(trace, packed, row->domain);
@@ -138,7 +142,7 @@ static json_t *report_of(const struct session *session, const struct named_polic
                          bool probed)
 {
     struct report_source source = {session->machine, session->plan->options, policy,
-                                   session->began_ns, probed};
+                                   session->began_ns, probed ? session->fpu_slices : NULL};
     json_t *report = report_build(&source);
 
     if (!report)
@@ -162,7 +166,8 @@ static int run_reference(struct session *session, int *guest_status)
     session->reference = session->latest;
     session->latest = empty;
     for (size_t i = 0; i < session->guest_count; i++) {
-        if (session->plan->bundled && result->guests[i].exit_code == STATUS_SKIPPED)
+        if (session->plan->bundled && !session->comparison->real &&
+            result->guests[i].exit_code == STATUS_SKIPPED)
             return skip(session, &session->reference[i]);
         if (result->guests[i].fault)
             cli_error("%s", result->guests[i].fault);
@@ -269,7 +274,8 @@ static int set_up(struct session *session)
 
     session->reference = calloc(session->guest_count, sizeof(*session->reference));
     session->latest = calloc(session->guest_count, sizeof(*session->latest));
-    if (!session->reference || !session->latest)
+    session->fpu_slices = calloc(session->guest_count, sizeof(*session->fpu_slices));
+    if (!session->reference || !session->latest || !session->fpu_slices)
         return cli_error("out of memory");
     for (size_t i = 0; i < comparison->policies->count; i++)
         if (!(comparison->reports[i] = json_array()))
@@ -283,7 +289,9 @@ static int set_up(struct session *session)
 
     if (status || session->plan->bundled)
         return status;
-    return input_open(&session->input) && sandbox_enter(session->machine) && input_start(&session->input)
+    inputs_open_debug_files(session->machine);
+    return input_open(&session->input) && sandbox_enter(session->machine) &&
+                   input_start(&session->input)
                ? 0
                : STATUS_FAILED;
 }
@@ -314,6 +322,7 @@ int measure(struct plan *plan, struct comparison *comparison, int *guest_status)
         status = run_untimed(&session);
     input_close(&session.input);
     machine_destroy(session.machine);
+    free(session.fpu_slices);
     free_records(session.reference, session.guest_count);
     free_records(session.latest, session.guest_count);
     return status;

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "tools/compare/causes.h"
 #include "tools/compare/tables.h"
 #include "tools/compare/verdict.h"
+#include "tools/launch/causes.h"
 #include "tools/output/chart.h"
 #include "tools/output/html.h"
 
@@ -43,9 +43,20 @@ void show_workload(struct doc *doc, const struct comparison *comparison, bool pe
         free(name);
     }
     show_costs(doc, comparison);
-    show_guests_causes(doc, comparison, per_guest);
+    show_causes(doc, comparison->survey, per_guest);
     if (!doc->html)
         doc_advice(doc, workload_verdict(comparison));
+}
+
+static void show_real_causes(struct doc *doc, const struct comparison *comparisons, size_t count)
+{
+    struct causes causes;
+
+    causes_init(&causes, "workload", true);
+    for (const struct comparison *one = comparisons; one < comparisons + count; one++)
+        if (one->real && one->survey)
+            causes_add(&causes, one->name, one->survey, ALL_GUESTS);
+    causes_show(&causes, doc);
 }
 
 void show_suite(struct doc *doc, const struct comparison *comparisons, size_t count)

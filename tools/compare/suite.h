@@ -10,10 +10,23 @@
 #define WORKLOAD_WORDS_MAX 32
 #define STATUS_SKIPPED     77 /* from a bundled guest that the processor cannot run */
 
+enum {
+    WORKLOAD_IN_DEMO = 1 << 0, /* as all are that need nothing installed */
+    WORKLOAD_TIMER = 1 << 1,   /* its guests would not take turns without one */
+    WORKLOAD_PRINTS_TIMES = 1 << 2,
+};
+
 struct workload {
     const char *name, *group, *summary;
-    const char *guests; /* as for `run`, with each program's name in the suite's folder */
+    /* As for `run`. Single quotes hold a word together. */
+    const char *guests;
+    /* The installed programs that a real workload runs. NULL if its guests are bundled ones. */
+    const char *needs;
+    unsigned flags;
 };
+
+/* That of the real workloads. */
+extern char *const suite_environment[];
 
 /* Ends with a row of zeros. */
 extern const struct workload workloads[];
@@ -27,6 +40,8 @@ struct workload_words {
 /* These report their own errors. `names` has workloads and groups, with commas between them. */
 bool suite_choose(const char *names, bool chosen[WORKLOADS_MAX]);
 bool suite_list(enum format format);
+/* If not, says that it is skipped. */
+bool suite_is_installed(const struct workload *workload);
 bool suite_words(const struct workload *workload, struct workload_words *words);
 
 #endif

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "tools/compare/causes.h"
+#include "tools/launch/causes.h"
 
 #define NS_PER_US      1e3
 #define NS_PER_MS      1e6
@@ -165,7 +165,7 @@ static void add_workload(const struct comparison *comparison, struct table *tabl
     bool flawed = comparison->warnings.flaws;
 
     table_text(table, "%s", comparison->name);
-    table_real(table, 100 * survey_fpu_share(comparison->survey, ALL_GUESTS), 0);
+    table_real(table, 100 * report_fpu_share(comparison->survey, ALL_GUESTS), 0);
     for (size_t i = 0; i < policies->count; i++)
         table_real(table, ranking_against_eager(&ranking, i), 2);
     table_text(table, "%s", flawed ? "no advice" : policies->items[cheapest].name);

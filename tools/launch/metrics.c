@@ -3,6 +3,7 @@
 const struct metric metric_wall = {"wall_ns", NULL, "wall_ns"};
 const struct metric metric_switches = {"switches", NULL, "switches"};
 const struct metric metric_slices = {"slices", NULL, "slices"};
+const struct metric metric_fpu_slices = {"fpu_slices", NULL, "fpu_slices"};
 
 const struct metric metric_counts[COUNTS] = {
     [COUNT_EXITS] = {"exits", "exits", "total"},

@@ -40,7 +40,7 @@ enum {
 };
 
 extern const struct metric metric_counts[COUNTS], metric_run_counts[RUN_COUNTS];
-extern const struct metric metric_wall, metric_switches, metric_slices;
+extern const struct metric metric_wall, metric_switches, metric_slices, metric_fpu_slices;
 
 /* A guest has slices where the whole run has switches. */
 const struct metric *metric_turns(size_t guest);

@@ -1,12 +1,9 @@
 #include "tools/launch/options.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "tools/output/outfile.h"
 
 #define DEFAULT_SLICE  (4 * MILLISECOND)
 #define DEFAULT_MEMORY (1 * GIB)
@@ -21,6 +18,8 @@ enum {
     OPTION_AFFINITY,
     OPTION_SLICE,
     OPTION_MEMORY,
+    OPTION_STACK,
+    OPTION_VDSO,
     OPTION_TIMEOUT,
     OPTION_ENV,
     OPTION_DIR,
@@ -36,6 +35,8 @@ const struct option_spec machine_options[] = {
     {OPTION_AFFINITY, "--affinity", "on|off", "keep a context near its live FPU state (on)"},
     {OPTION_SLICE, "--slice", "TIME", "a context's turn (4ms); 0 for no timer, and exact counts"},
     {OPTION_MEMORY, "--memory", "SIZE", "each guest's writable memory (1G)"},
+    {OPTION_STACK, "--stack", "SIZE", "the stack of a program's first thread (8M)"},
+    {OPTION_VDSO, "--vdso", "on|off", "let guests read clocks with no system call (on)"},
     {OPTION_TIMEOUT, "--timeout", "TIME", "cut a run short after this long"},
     {OPTION_ENV, "--env", "NAME[=VALUE]", "give guests a variable; without a value, ours"},
     {OPTION_DIR, "--dir", "DIR[:rw]", "let guests read a folder, or with :rw change it"},
@@ -141,13 +142,13 @@ static bool take_timeout(struct run_options *options, const struct cli_parser *p
     return cli_time(&with_unit, &options->timeout_ns);
 }
 
-static bool take_memory(struct machine_config *config, const struct cli_parser *parser)
+static bool take_size(const struct cli_parser *parser, uint64_t most, uint64_t *size)
 {
-    if (!cli_size(parser, &config->memory))
+    if (!cli_size(parser, size))
         return false;
-    return (config->memory >= MEMORY_MIN && config->memory <= MEMORY_MAX) ||
-           refuse("--memory %s: the limits are %" PRIu64 "K and %" PRIu64 "G", parser->value,
-                  MEMORY_MIN / KIB, MEMORY_MAX / GIB);
+    return (*size >= MEMORY_MIN && *size <= most) ||
+           refuse("%s %s: the limits are %" PRIu64 "K and %" PRIu64 "G", parser->name,
+                  parser->value, MEMORY_MIN / KIB, most / GIB);
 }
 
 bool run_options_take(struct run_options *options, const struct cli_parser *parser, int id)
@@ -185,7 +186,13 @@ bool run_options_take(struct run_options *options, const struct cli_parser *pars
     case OPTION_SLICE:
         return take_slice(config, parser);
     case OPTION_MEMORY:
-        return take_memory(config, parser);
+        return take_size(parser, MEMORY_MAX, &config->memory);
+    case OPTION_STACK:
+        return take_size(parser, STACK_MAX, &config->stack);
+    case OPTION_VDSO:
+        ok = cli_choice(parser, switches, &choice);
+        config->no_vdso = !choice;
+        return ok;
     case OPTION_TIMEOUT:
         return take_timeout(options, parser);
     case OPTION_ENV:
@@ -249,40 +256,4 @@ bool run_options_guests(struct run_options *options, char *const *words)
         first = i + 1;
     }
     return true;
-}
-
-static bool spare_program(const char *name)
-{
-    const char *folders = strchr(name, '/') ? NULL : getenv("PATH");
-    char path[PATH_MAX];
-
-    for (; folders && *folders; folders += *folders == ':') {
-        int length = (int)strcspn(folders, ":");
-
-        snprintf(path, sizeof(path), "%.*s/%s", length, folders, name);
-        if (!outfile_spare(path, "a guest's program"))
-            return false;
-        folders += length;
-    }
-    return outfile_spare(name, "a guest's program");
-}
-
-bool run_options_spare_inputs(const struct run_options *options)
-{
-    bool ok = outfile_spare("-", "standard input");
-
-    for (size_t i = 0; ok && i < options->config.guest_count; i++) {
-        char **argv = options->guests[i];
-
-        if (i && argv == options->guests[i - 1])
-            continue;
-        ok = spare_program(*argv);
-        while (ok && *++argv) {
-            const char *value = strchr(*argv, '='); /* as in if=FILE and --input=FILE */
-
-            ok = outfile_spare(*argv, "a guest's argument") &&
-                 (!value || outfile_spare(value + 1, "a guest's argument"));
-        }
-    }
-    return ok;
 }

@@ -1,6 +1,6 @@
 /* The options and guests that `run` and `compare` share. Each function reports its own errors. */
-#ifndef TOOLS_RUN_OPTIONS_H
-#define TOOLS_RUN_OPTIONS_H
+#ifndef TOOLS_LAUNCH_OPTIONS_H
+#define TOOLS_LAUNCH_OPTIONS_H
 
 #include "tools/cli/cli.h"
 #include "vmm/machine.h"
@@ -35,8 +35,5 @@ bool run_options_take(struct run_options *options, const struct cli_parser *pars
  * options.
  */
 bool run_options_guests(struct run_options *options, char *const *words);
-
-/* Keeps outputs from replacing the programs, files that their arguments name, or standard input. */
-bool run_options_spare_inputs(const struct run_options *options);
 
 #endif

@@ -5,11 +5,12 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "tools/launch/sites.h"
 #include "tools/output/table.h"
 
 #define LEAF_BRAND 0x80000002
 
-const char *const cut_names[] = {
+static const char *const cut_names[] = {
     [CUT_TIMEOUT] = "timeout",  [CUT_SIGNAL] = "signal", [CUT_DEADLOCK] = "deadlock",
     [CUT_PIPE] = "broken pipe", [CUT_ERROR] = "error",
 };
@@ -91,6 +92,8 @@ static json_t *settings_of(const struct report_source *source)
     }
     put_count(&object, "slice_ns", config->slice_ns);
     put_count(&object, "memory", config->memory);
+    put(&object, "stack", config->stack ? json_integer((json_int_t)config->stack) : json_null());
+    put(&object, "vdso", json_boolean(!config->no_vdso));
     put_count(&object, "timeout_ns", source->options->timeout_ns);
     put_text(&object, "features", feature_names[machine_host(source->machine)->features]);
     put(&object, "isolate", json_boolean(config->isolate));
@@ -117,23 +120,66 @@ static void put_counts(json_t **object, const struct counts *counts)
     put_count(&fpu, "remote_flushes", counts->fpu.remote_flushes);
     put_count(&fpu, "reads", counts->fpu.reads);
     put_count(&fpu, "writes", counts->fpu.writes);
+    put_count(&fpu, "assumed_traps", counts->assumed_traps);
     put_count(object, "slices", counts->fpu.slices);
     put(object, "exits", exits);
     put(object, "fpu", fpu);
 }
 
-static json_t *guest_of(const struct guest_result *guest)
+static void put_exit_code(json_t **object, int code)
+{
+    put(object, "exit_code", code == EXIT_CODE_NONE ? json_null() : json_integer(code));
+}
+
+static json_t *processes_of(const struct guest_result *guest)
+{
+    json_t *processes = json_array();
+
+    for (size_t i = 0; i < guest->process_count; i++) {
+        const struct process_result *process = &guest->processes[i];
+        json_t *object = json_object();
+
+        put_count(&object, "pid", (uint64_t)process->pid);
+        if (!process->pid)
+            put_count(&object, "processes", process->processes);
+        put(&object, "argv", process->argv ? strings_of(process->argv) : json_array());
+        put_exit_code(&object, process->exit_code);
+        put_counts(&object, &process->counts);
+        append(&processes, object);
+    }
+    return processes;
+}
+
+static json_t *commands_of(const struct guest_result *guest)
+{
+    json_t *commands = json_object();
+
+    for (size_t i = 0; i < COMMAND_ROWS; i++)
+        if (guest->commands[i].count)
+            put_count(&commands, guest->commands[i].name, guest->commands[i].count);
+    return commands;
+}
+
+static json_t *refusal_of(const struct guest_result *guest)
+{
+    if (!guest->refused_path || !guest->refused_dir)
+        return json_null();
+    return json_pack("{s:o, s:o}", "path", text_to_json(guest->refused_path), "dir",
+                     text_to_json(guest->refused_dir));
+}
+
+static json_t *guest_of(const struct guest_result *guest, const uint64_t *fpu_slices)
 {
     json_t *object = json_object(), *answered = json_object(), *unknown = json_object();
     char name[SYSCALL_NAME_MAX];
 
     put(&object, "argv", strings_of(guest->argv));
-    put(&object, "exit_code",
-        guest->exit_code == EXIT_CODE_NONE ? json_null() : json_integer(guest->exit_code));
+    put_exit_code(&object, guest->exit_code);
     put_text(&object, "fault", guest->fault);
     put_text(&object, "pinned", guest->pinned);
     put_count(&object, "threads", guest->threads);
     put_counts(&object, &guest->counts);
+    put(&object, "fpu_slices", fpu_slices ? json_integer((json_int_t)*fpu_slices) : json_null());
     for (size_t row = 0; row < SYSCALL_ROWS; row++) {
         if (guest->syscalls[row].answered)
             put_count(&answered, syscall_name(guest, row, name), guest->syscalls[row].answered);
@@ -142,6 +188,10 @@ static json_t *guest_of(const struct guest_result *guest)
     }
     put(&object, "syscalls", answered);
     put(&object, "unknown_syscalls", unknown);
+    put(&object, "unsupported_commands", commands_of(guest));
+    put(&object, "refused", refusal_of(guest));
+    put(&object, "trap_sites", sites_to_json(guest));
+    put(&object, "processes", processes_of(guest));
     return object;
 }
 
@@ -157,12 +207,13 @@ json_t *report_build(const struct report_source *source)
     put_text(&report, "gate", gate_names[machine_gate(machine)->kind]);
     put_count(&report, "vcpus", machine_config(machine)->vcpus);
     put_text(&report, "cut_short", cut_names[result->cut]);
-    put(&report, "counts_include_probing", json_boolean(source->probed));
+    put(&report, "counts_include_probing", json_boolean(source->fpu_slices));
     put(&report, "host", report_host(machine_host(machine)));
     put(&report, "settings", settings_of(source));
     put_count(&report, "setup_ns", result->start_ns - source->began_ns);
     put_count(&report, "wall_ns", result->wall_ns);
     put_count(&report, "scans", machine_scans(machine));
+    put_count(&report, "scan_exits", result->counts.scan_exits);
     put_count(&report, "switches", result->switches);
     put_count(&report, "migrations", result->migrations);
     put_counts(&report, &result->counts);
@@ -172,7 +223,8 @@ json_t *report_build(const struct report_source *source)
     for (size_t i = 0; i < result->kvm.count; i++)
         put_count(&kvm, result->kvm.items[i].name, result->kvm.items[i].value);
     for (size_t i = 0; i < result->guest_count; i++)
-        append(&guests, guest_of(&result->guests[i]));
+        append(&guests,
+               guest_of(&result->guests[i], source->fpu_slices ? &source->fpu_slices[i] : NULL));
     put(&report, "copied", copied);
     put(&report, "kvm", kvm);
     put(&report, "guests", guests);

@@ -1,6 +1,6 @@
 /* Running a machine as a command does: with a time-out, Ctrl-C, and an exit status. */
-#ifndef TOOLS_RUN_SUPERVISE_H
-#define TOOLS_RUN_SUPERVISE_H
+#ifndef TOOLS_LAUNCH_SUPERVISE_H
+#define TOOLS_LAUNCH_SUPERVISE_H
 
 #include "vmm/machine.h"
 

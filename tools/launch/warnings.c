@@ -35,16 +35,9 @@ void warnings_add(struct warnings *warnings, unsigned flaw, const char *format, 
     free(text);
 }
 
-char *report_guest_name(const json_t *report, size_t guest, size_t length)
+void print_argv(const json_t *argv, size_t length, FILE *out)
 {
-    const json_t *argv =
-        json_object_get(json_array_get(json_object_get(report, "guests"), guest), "argv");
-    struct prose name;
-
-    if (!prose_start(&name))
-        return NULL;
-    fprintf(name.out, "guest %zu (", guest + 1);
-    for (size_t i = 0; length && i < json_array_size(argv); i++) {
+    for (size_t i = 0; i < json_array_size(argv); i++) {
         const char *word = json_string_value(json_array_get(argv, i));
 
         word = !word ? "?" : i ? word : basename(word);
@@ -54,9 +47,22 @@ char *report_guest_name(const json_t *report, size_t guest, size_t length)
         /* Not in the middle of a character. */
         while (shown && (word[shown] & 0xc0) == 0x80)
             shown--;
-        fprintf(name.out, "%s%.*s%s", i ? " " : "", (int)shown, word, word[shown] ? "..." : "");
-        length = word[shown] ? 0 : length - shown;
+        fprintf(out, "%s%.*s%s", i ? " " : "", (int)shown, word, word[shown] ? "..." : "");
+        if (word[shown])
+            break;
+        length -= shown < length ? shown + 1 : shown;
     }
+}
+
+char *report_guest_name(const json_t *report, size_t guest, size_t length)
+{
+    struct prose name;
+
+    if (!prose_start(&name))
+        return NULL;
+    fprintf(name.out, "guest %zu (", guest + 1);
+    print_argv(json_object_get(json_array_get(json_object_get(report, "guests"), guest), "argv"),
+               length, name.out);
     fputc(')', name.out);
 
     char *text = prose_end(&name);
@@ -72,17 +78,38 @@ static bool failed(const json_t *guest, FILE *out)
     return status && fprintf(out, "ends with status %d", (int)status);
 }
 
-static bool got_enosys(const json_t *guest, FILE *out)
+static bool was_refused(const json_t *guest, FILE *out)
 {
-    const char *name, *before = "got ENOSYS for ";
-    json_t *calls = json_object_get(guest, "unknown_syscalls"), *count;
+    const char *path, *dir;
 
-    json_object_foreach (calls, name, count) {
+    return json_integer_value(json_object_get(guest, "exit_code")) &&
+           json_unpack((json_t *)guest, "{s:{s:s, s:s}}", "refused", "path", &path, "dir", &dir) ==
+               0 &&
+           fprintf(out, "failed after it was refused %s; pass --dir %s to allow that", path, dir);
+}
+
+static bool list_names(json_t *counts, const char *before, FILE *out)
+{
+    const char *name;
+    json_t *count;
+
+    json_object_foreach (counts, name, count) {
         fprintf(out, "%s%s", before, name);
         before = ", ";
     }
-    return json_object_size(calls) &&
+    return json_object_size(counts);
+}
+
+static bool got_enosys(const json_t *guest, FILE *out)
+{
+    return list_names(json_object_get(guest, "unknown_syscalls"), "got ENOSYS for ", out) &&
            fprintf(out, ", so it may not have done what it does natively");
+}
+
+static bool lacked_commands(const json_t *guest, FILE *out)
+{
+    return list_names(json_object_get(guest, "unsupported_commands"),
+                      "asked for what fpuvm does not support: ", out);
 }
 
 static bool was_pinned(const json_t *guest, FILE *out)
@@ -150,18 +177,19 @@ void warn_of_switches(struct warnings *warnings, double switches, size_t guests)
 void warn_of_report(struct warnings *warnings, const json_t *report, unsigned wanted)
 {
     static const struct {
-        enum flaw flaw;
+        unsigned when, flaw;
         bool (*describe)(const json_t *guest, FILE *out);
-    } checks[] = {{FLAW_FAILED, failed},
-                  {FLAW_ENOSYS, got_enosys},
-                  {FLAW_PINNED, was_pinned},
-                  {FLAW_ASSUMED, assumed_much}};
+    } checks[] = {
+        {FLAW_FAILED, FLAW_FAILED, failed},     {FLAW_ENOSYS, 0, was_refused},
+        {FLAW_ENOSYS, FLAW_ENOSYS, got_enosys}, {FLAW_ENOSYS, 0, lacked_commands},
+        {FLAW_PINNED, FLAW_PINNED, was_pinned}, {FLAW_ASSUMED, FLAW_ASSUMED, assumed_much},
+    };
     const char *cut = json_string_value(json_object_get(report, "cut_short"));
 
     if (wanted & FLAW_CUT_SHORT && cut)
         warnings_add(warnings, FLAW_CUT_SHORT, "the run was cut short: %s.", cut);
     for (size_t i = 0; i < COUNT_OF(checks); i++)
-        if (wanted & checks[i].flaw)
+        if (wanted & checks[i].when)
             warn_of_guests(warnings, report, checks[i].flaw, checks[i].describe);
     if (wanted & FLAW_FEW_SWITCHES)
         warn_of_switches(warnings, json_number_value(json_object_get(report, "switches")),

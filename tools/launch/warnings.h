@@ -29,7 +29,10 @@ struct warnings {
 void warnings_add(struct warnings *warnings, unsigned flaw, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Looks for the flaws in `wanted`. The report may be of any release. */
+/*
+ * Looks for the flaws in `wanted`, in a report of any release. With FLAW_ENOSYS it also tells of
+ * unsupported commands, and of a refused path that may be why a guest failed.
+ */
 void warn_of_report(struct warnings *warnings, const json_t *report, unsigned wanted);
 
 void warn_of_switches(struct warnings *warnings, double switches, size_t guests);
@@ -46,6 +49,9 @@ char *warnings_to_line(const struct warnings *warnings);
 void warnings_free(struct warnings *warnings);
 
 #define GUEST_NAME_SHORT 48
+
+/* Writes at most `length` bytes of a guest's or a process's command, and no folder. */
+void print_argv(const json_t *argv, size_t length, FILE *out);
 
 /* "guest 2 (yield 20)", with at most `length` bytes of the command. The caller frees it. Or NULL.
  */

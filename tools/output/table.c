@@ -178,7 +178,7 @@ static const json_t *value_at(const struct table *table, size_t row, size_t colu
     return row ? json_array_get(table->values, (row - 1) * table->width + column) : NULL;
 }
 
-static void print_csv_text(const char *text, FILE *out)
+void print_csv_text(const char *text, FILE *out)
 {
     /* A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. */
     const char *start = text + strspn(text, " ");

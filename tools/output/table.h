@@ -52,6 +52,9 @@ json_t *text_to_json(const char *text);
 /* The same as a C string, with no control characters. The caller frees it. NULL without memory. */
 char *text_to_show(const char *text);
 
+/* One cell, which a spreadsheet will not take for a formula. */
+void print_csv_text(const char *text, FILE *out);
+
 /* Prints `value` and a newline, and releases it. Reports NULL as lack of memory. */
 bool print_json(json_t *value, FILE *out);
 

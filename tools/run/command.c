@@ -1,13 +1,18 @@
 /* fpuvm run */
 #include <inttypes.h>
-#include <string.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "tools/commands.h"
+#include "tools/launch/functions.h"
+#include "tools/launch/inputs.h"
 #include "tools/launch/report.h"
 #include "tools/launch/supervise.h"
+#include "tools/launch/warnings.h"
 #include "tools/output/outfile.h"
 #include "tools/output/table.h"
+#include "tools/run/summary.h"
+#include "tools/run/timeline.h"
 
 #define DEFAULT_POLICY "adaptive"
 
@@ -15,6 +20,7 @@ enum {
     OPTION_POLICY = OPTION_OWN,
     OPTION_REPORT,
     OPTION_TRACE,
+    OPTION_TIMELINE,
 };
 
 static const struct option_spec own_options[] = {
@@ -22,14 +28,16 @@ static const struct option_spec own_options[] = {
      "always, eager, semi-lazy, lazy, sleazy, adaptive (default) or auto"},
     {OPTION_REPORT, "--report", "FILE", "write every count as JSON"},
     {OPTION_TRACE, "--trace", "FILE", "record each slice's use of the FPU, for replay"},
+    {OPTION_TIMELINE, "--timeline", "FILE", "record slices, traps and preloads, for Perfetto"},
     {0},
 };
 
 struct run {
     struct run_options options;
     struct policy_list policies;
-    const char *report_name, *trace_name;
-    struct outfile report, trace;
+    struct outfile report, trace, timeline_file; /* each is wanted if it has a name */
+    struct timeline timeline;
+    uint64_t trace_rows, fpu_slices[GUESTS_MAX];
     struct machine *machine;
     uint64_t began_ns;
 };
@@ -44,9 +52,11 @@ static bool parse(struct run *run, char **argv)
         if (id == OPTION_POLICY)
             policy = parser.value;
         else if (id == OPTION_REPORT)
-            run->report_name = parser.value;
+            run->report.name = parser.value;
         else if (id == OPTION_TRACE)
-            run->trace_name = parser.value;
+            run->trace.name = parser.value;
+        else if (id == OPTION_TIMELINE)
+            run->timeline_file.name = parser.value;
         else if (!run_options_take(&run->options, &parser, id))
             return false;
     }
@@ -57,28 +67,53 @@ static bool parse(struct run *run, char **argv)
         return false;
     }
     run->options.config.needs_gate =
-        run->trace_name || vfpu_policy_traps(&run->policies.items[0].policy);
+        run->trace.name || vfpu_policy_traps(&run->policies.items[0].policy);
     return run_options_guests(&run->options, id == CLI_END ? parser.next : parser.next - 1);
 }
 
 /* Before the guests run, so that a bad name costs no run. */
 static bool open_outputs(struct run *run)
 {
-    if (!run_options_spare_inputs(&run->options) ||
-        (run->report_name && !outfile_open(&run->report, run->report_name)) ||
-        (run->trace_name && !outfile_open(&run->trace, run->trace_name)))
+    struct outfile *const files[] = {&run->report, &run->trace, &run->timeline_file};
+
+    if (!inputs_spare(&run->options.config))
         return false;
-    if (run->trace_name)
-        fputs("vcpu,context,used_fpu,exits,domain,pinned\n", run->trace.stream);
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (files[i]->name && !outfile_open(files[i], files[i]->name))
+            return false;
     return true;
 }
 
+static void begin_outputs(struct run *run)
+{
+    run->timeline = (struct timeline){run->timeline_file.stream, run->began_ns};
+    if (run->timeline.out)
+        timeline_begin(&run->timeline, run->options.config.vcpus);
+    if (run->trace.stream)
+        fputs("vcpu,context,used_fpu,exits,domain,pinned,guest,pid,ns,warning", run->trace.stream);
+}
+
+/* Each row is left open, so that the last can take the run's warnings. */
 static bool write_row(void *arg, const struct trace_row *row)
 {
-    FILE *out = ((struct run *)arg)->trace.stream;
+    struct run *run = arg;
 
-    return fprintf(out, "%u,%" PRIu64 ",%d,%" PRIu64 ",%" PRIu32 ",%d\n", row->vcpu, row->context,
-                   row->used_fpu, row->exits, row->domain, row->pinned) > 0;
+    run->trace_rows++;
+    run->fpu_slices[row->guest] += row->used_fpu;
+    return fprintf(run->trace.stream,
+                   "\n%u,%" PRIu64 ",%d,%" PRIu64 ",%" PRIu32 ",%d,%zu,%d,%" PRIu64 ",", row->vcpu,
+                   row->context, row->used_fpu, row->exits, row->domain, row->pinned,
+                   row->guest + 1, row->pid, row->end_ns - row->start_ns) > 0;
+}
+
+static bool write_slice(void *arg, const struct trace_row *row)
+{
+    return timeline_slice(&((struct run *)arg)->timeline, row);
+}
+
+static bool write_mark(void *arg, const struct trace_row *row, enum mark mark, uint64_t ns)
+{
+    return timeline_mark(&((struct run *)arg)->timeline, row, mark, ns);
 }
 
 static void print_fault(void *arg, const char *message)
@@ -87,15 +122,60 @@ static void print_fault(void *arg, const char *message)
     cli_error("%s", message);
 }
 
-static bool write_outputs(struct run *run, const struct report_source *source)
+static bool finish_trace(struct run *run, const json_t *report)
 {
-    /* A write to the trace that failed has already been reported. */
-    bool ok = !run->trace_name || (!ferror(run->trace.stream) && outfile_commit(&run->trace));
+    struct warnings warnings = {0};
 
-    if (!run->report_name)
-        return ok;
-    return print_json(report_build(source), run->report.stream) && outfile_commit(&run->report) &&
-           ok;
+    /* Replay sees the other flaws for itself. */
+    warn_of_report(&warnings, report, FLAW_CUT_SHORT | FLAW_FAILED | FLAW_ENOSYS | FLAW_ASSUMED);
+
+    char *line = report ? warnings_to_line(&warnings) : NULL;
+    bool ok = line;
+
+    if (ok && warnings.flaws && run->trace_rows)
+        print_csv_text(line, run->trace.stream);
+    fputc('\n', run->trace.stream);
+    free(line);
+    warnings_free(&warnings);
+    if (report && !ok)
+        cli_error("out of memory");
+    return ok && outfile_commit(&run->trace);
+}
+
+/* A write that failed during the run has already been reported. */
+static bool finish_outputs(struct run *run, json_t *report)
+{
+    bool ok = !run->trace.stream || (!ferror(run->trace.stream) && finish_trace(run, report));
+
+    if (run->timeline.out && ferror(run->timeline.out)) {
+        ok = false;
+    } else if (run->timeline.out) {
+        timeline_end(&run->timeline);
+        ok &= outfile_commit(&run->timeline_file);
+    }
+    if (run->report.stream)
+        ok &= report && print_json(json_incref(report), run->report.stream) &&
+              outfile_commit(&run->report);
+    return ok;
+}
+
+static bool tell(struct run *run)
+{
+    const struct report_source source = {run->machine, &run->options, &run->policies.items[0],
+                                         run->began_ns, run->trace.name ? run->fpu_slices : NULL};
+    enum cut cut = machine_result(run->machine)->cut;
+    bool summary = !run->options.quiet && cut != CUT_PIPE && cut != CUT_ERROR;
+    bool wanted = summary || run->report.name || run->trace.name;
+    json_t *report = wanted ? report_build(&source) : NULL;
+
+    if (wanted && !report)
+        cli_error("out of memory");
+
+    bool ok =
+        finish_outputs(run, report) && (!summary || (report && print_summary(report, stderr)));
+
+    json_decref(report);
+    return ok || cut == CUT_PIPE;
 }
 
 static int execute(struct run *run)
@@ -108,24 +188,23 @@ static int execute(struct run *run)
     run->machine = machine_create(&run->options.config, &failure);
     if (!run->machine || !machine_price(run->machine, &policy->policy, &failure))
         return report_failure(&failure);
+    inputs_open_debug_files(run->machine);
     if (!sandbox_enter(run->machine))
         return STATUS_FAILED;
+    begin_outputs(run);
 
-    const struct report_source source = {run->machine, &run->options, policy, run->began_ns,
-                                         run->trace_name};
     struct run_config config = {.policy = policy->policy,
                                 .input_fd = STDIN_FILENO,
-                                .trace = run->trace_name ? write_row : NULL,
+                                .trace = run->trace.name ? write_row : NULL,
+                                .timeline_slice = run->timeline.out ? write_slice : NULL,
+                                .timeline_mark = run->timeline.out ? write_mark : NULL,
                                 .fault = print_fault,
                                 .arg = run};
     int status = supervise_run(run->machine, &config, run->options.timeout_ns);
-    const struct run_result *result = machine_result(run->machine);
 
-    if (!write_outputs(run, &source) && result->cut != CUT_PIPE)
+    if (!tell(run))
         return STATUS_FAILED;
-    if (!run->options.quiet && result->cut != CUT_PIPE && result->cut != CUT_ERROR)
-        report_summary(&source, stderr);
-    return status ? status : guests_status(result);
+    return status ? status : guests_status(machine_result(run->machine));
 }
 
 static int run_main(int argc, char **argv)
@@ -140,6 +219,8 @@ static int run_main(int argc, char **argv)
 
     outfile_discard(&run.report);
     outfile_discard(&run.trace);
+    outfile_discard(&run.timeline_file);
+    functions_forget();
     machine_destroy(run.machine);
     run_options_free(&run.options);
     return status;
@@ -148,7 +229,7 @@ static int run_main(int argc, char **argv)
 const struct command command_run = {
     .name = "run",
     .usage = "[OPTION...] [-n COPIES] PROGRAM [ARG...] [: [-n COPIES] PROGRAM [ARG...]]...",
-    .summary = "Run static Linux programs as guests, under one FPU policy",
+    .summary = "Run Linux programs as guests, under one FPU policy",
     .details =
         "A policy takes settings, as in adaptive:threshold=2:period=64 or lazy:save=exit.\n"
         "The status is the first guest's that is not 0, with 128 + the signal's number for a\n"

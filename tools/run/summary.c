@@ -1,74 +1,104 @@
-#include <inttypes.h>
-#include <stdlib.h>
+#include "tools/run/summary.h"
 
-#include "tools/launch/report.h"
+#include "tools/launch/causes.h"
+#include "tools/launch/warnings.h"
 
-#define NOTES_MAX 10
+#define NS_PER_US 1e3
+#define NS_PER_MS 1e6
 
-static void print_counts(const struct report_source *source, FILE *out)
+static double number_of(const json_t *object, const char *key)
 {
-    const struct run_result *result = machine_result(source->machine);
-    const struct vfpu_stats *fpu = &result->counts.fpu;
-    unsigned vcpus = machine_config(source->machine)->vcpus;
+    return json_number_value(json_object_get(object, key));
+}
 
-    fprintf(out,
-            "fpuvm: %zu guest%s on %u vCPU%s, policy %s, gate %s: %" PRIu64
-            " switches in %.1f ms%s\n",
-            result->guest_count, result->guest_count == 1 ? "" : "s", vcpus, vcpus == 1 ? "" : "s",
-            source->policy->name, gate_names[machine_gate(source->machine)->kind], result->switches,
-            (double)result->wall_ns / MILLISECOND, getenv("FPUVM_EMULATED") ? " (emulated)" : "");
-    fprintf(out, "  exits %" PRIu64, total_exits(&result->counts));
-    for (int reason = 0; reason < EXIT_REASONS; reason++)
-        fprintf(out, "%s %s %" PRIu64, reason ? "," : ":", exit_reason_names[reason],
-                result->counts.exits[reason]);
-    fprintf(out,
-            "\n  saves %" PRIu64 ", restores %" PRIu64 " (preloads %" PRIu64
-            "), owner hits %" PRIu64,
-            fpu->saves, fpu->restores, fpu->preloads, fpu->owner_hits);
+static const char *text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static void print_exits(const json_t *report, FILE *out)
+{
+    const json_t *exits = json_object_get(report, "exits");
+    double assumed = metric_value(&metric_counts[COUNT_ASSUMED], report, ALL_GUESTS);
+
+    fprintf(out, "  exits %.0f: fpu_trap %.0f", number_of(exits, "total"),
+            number_of(exits, "fpu_trap"));
+    if (assumed > 0)
+        fprintf(out, " (assumed %.0f)", assumed);
+    fprintf(out, ", syscall %.0f, preempt %.0f, fault %.0f", number_of(exits, "syscall"),
+            number_of(exits, "preempt"), number_of(exits, "fault"));
+    if (number_of(report, "scan_exits") > 0)
+        fprintf(out, "; and %.0f to scan code", number_of(report, "scan_exits"));
+    fputc('\n', out);
+}
+
+static void print_counts(const json_t *report, FILE *out)
+{
+    const json_t *fpu = json_object_get(report, "fpu");
+    size_t guests = json_array_size(json_object_get(report, "guests"));
+    double vcpus = number_of(report, "vcpus");
+
+    fprintf(
+        out, "fpuvm: %zu guest%s on %.0f vCPU%s, policy %s, gate %s: %.0f switches in %.1f ms%s\n",
+        guests, guests == 1 ? "" : "s", vcpus, vcpus == 1 ? "" : "s", text_of(report, "policy"),
+        text_of(report, "gate"), number_of(report, "switches"),
+        number_of(report, "wall_ns") / NS_PER_MS,
+        json_is_true(json_object_get(json_object_get(report, "host"), "emulated")) ? " (emulated)"
+                                                                                   : "");
+    print_exits(report, out);
+    fprintf(out, "  saves %.0f, restores %.0f (preloads %.0f), owner hits %.0f",
+            number_of(fpu, "saves"), number_of(fpu, "restores"), number_of(fpu, "preloads"),
+            number_of(fpu, "owner_hits"));
     if (vcpus > 1)
-        fprintf(out, ", remote flushes %" PRIu64, fpu->remote_flushes);
+        fprintf(out, ", remote flushes %.0f", number_of(fpu, "remote_flushes"));
     fputc('\n', out);
-    if (source->probed)
+    if (json_is_true(json_object_get(report, "counts_include_probing")))
         fputs("  these counts include the probing that --trace needs\n", out);
-    if (result->cut)
-        fprintf(out, "  cut short: %s\n", cut_names[result->cut]);
+    if (text_of(report, "cut_short"))
+        fprintf(out, "  cut short: %s\n", text_of(report, "cut_short"));
 }
 
-static bool has_unknown_calls(const struct guest_result *guest)
+static void show_times(struct doc *doc, json_t *times)
 {
-    for (size_t row = 0; row < SYSCALL_ROWS; row++)
-        if (guest->syscalls[row].unknown)
-            return true;
-    return false;
-}
+    static const char *const columns[] = {"what",      "count",  "total ms", "time %",
+                                          "median us", "p99 us", "max us",   NULL};
+    const char *name;
+    json_t *time;
+    double total = 0;
+    struct table table;
 
-static void print_notes(const struct guest_result *guest, size_t number, FILE *out)
-{
-    char name[SYSCALL_NAME_MAX];
-
-    if (guest->pinned)
-        fprintf(out, "  guest %zu (%s) is pinned, so restored eagerly: it %s\n", number,
-                guest->argv[0], guest->pinned);
-    if (!has_unknown_calls(guest))
+    json_object_foreach (times, name, time)
+        total += number_of(time, "total_ns");
+    if (total == 0)
         return;
-    fprintf(out, "  guest %zu (%s) got ENOSYS for", number, guest->argv[0]);
-    for (size_t row = 0; row < SYSCALL_ROWS; row++)
-        if (guest->syscalls[row].unknown)
-            fprintf(out, " %s", syscall_name(guest, row, name));
-    fputc('\n', out);
+    doc_caption(doc, "The monitor's time for each exit reason, and for saves and restores:");
+    table_init(&table, columns);
+    json_object_foreach (times, name, time) {
+        if (number_of(time, "count") == 0)
+            continue;
+        table_text(&table, "%s", name);
+        table_real(&table, number_of(time, "count"), 0);
+        table_real(&table, number_of(time, "total_ns") / NS_PER_MS, 3);
+        table_real(&table, 100 * number_of(time, "total_ns") / total, 1);
+        table_real(&table, number_of(time, "median_ns") / NS_PER_US, 2);
+        table_real(&table, number_of(time, "p99_ns") / NS_PER_US, 2);
+        table_real(&table, number_of(time, "max_ns") / NS_PER_US, 2);
+    }
+    doc_table(doc, &table);
 }
 
-void report_summary(const struct report_source *source, FILE *out)
+bool print_summary(const json_t *report, FILE *out)
 {
-    const struct run_result *result = machine_result(source->machine);
-    size_t noted = 0;
+    struct doc doc = {.out = out, .started = true};
+    struct warnings warnings = {0};
 
-    print_counts(source, out);
-    for (size_t i = 0; i < result->guest_count; i++)
-        if ((result->guests[i].pinned || has_unknown_calls(&result->guests[i])) &&
-            noted++ < NOTES_MAX)
-            print_notes(&result->guests[i], i + 1, out);
-    if (noted > NOTES_MAX)
-        fprintf(out, "  %zu more guests are pinned or got ENOSYS; --report lists them\n",
-                noted - NOTES_MAX);
+    print_counts(report, out);
+    show_times(&doc, json_object_get(report, "exit_times"));
+    show_causes(&doc, report, false);
+    /* Last, where they are seen. */
+    warn_of_report(&warnings, report, FLAW_ENOSYS | FLAW_PINNED | FLAW_ASSUMED);
+    doc_warnings(&doc, NULL, warnings.sentences);
+    doc.failed |= warnings.failed;
+    warnings_free(&warnings);
+    return doc_finish(&doc);
 }

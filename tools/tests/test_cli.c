@@ -150,7 +150,7 @@ START_TEST(an_input_is_never_an_output)
         test_shell(
             "S=%s; cp tools/replay/sample.csv $S/trace; ln -s trace $S/link; "
             "cp guest-tests/tests/samples/doctor1.json $S/costs; "
-            "cp fpu/tests/samples/format1.snapshot $S/state; cksum $S/trace $S/costs $S/state",
+            "install fpu/tests/samples/format1.snapshot $S/state; cksum $S/trace $S/costs $S/state",
             folder)
             .out;
     struct outcome run = test_shell("S=%s; PATH=$S $FPUVM %s", folder, clashes[_i].words);
