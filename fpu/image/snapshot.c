@@ -216,6 +216,9 @@ int vfpu_snapshot_load(const struct vfpu_layout *layout, void *image, size_t siz
             *missing = outside | (used & ~vfpu_layout_features(layout));
         return VFPU_EFEATURE;
     }
-    return vfpu_image_convert(layout, image, size, &own, bytes + HEAD_END, vfpu_layout_size(&own),
-                              missing);
+    error = vfpu_image_convert(layout, image, size, &own, bytes + HEAD_END, vfpu_layout_size(&own),
+                               missing);
+    if (!error && vfpu_layout_form(layout) == VFPU_FORM_STANDARD)
+        mark_for_kvm(layout_of(layout), image);
+    return error;
 }

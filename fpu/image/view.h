@@ -17,6 +17,17 @@ struct view {
 /* The legacy region up to MXCSR, in the initial state. The data registers are all zeros. */
 static const uint8_t initial_x87[AT_MXCSR] = {VFPU_FCW_INITIAL & 0xff, VFPU_FCW_INITIAL >> 8};
 
+/*
+ * With these two unmarked, KVM_SET_XSAVE keeps the old PKRU and may drop MXCSR. Marking them slows
+ * no program. The image must have the standard form, and initial values where it is unmarked.
+ */
+static inline void mark_for_kvm(const struct layout *layout, uint8_t *image)
+{
+    uint64_t sticky = layout->features & (VFPU_FEATURE_SSE | VFPU_FEATURE_PKRU);
+
+    store64(image + AT_XSTATE_BV, load64(image + AT_XSTATE_BV) | sticky);
+}
+
 /* Checks only what it takes to find the registers safely. */
 int vfpu__view_open(struct view *view, const struct layout *layout, const void *image, size_t size);
 

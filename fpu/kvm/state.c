@@ -20,11 +20,6 @@ static uint8_t *staging_of(const struct kvm *kvm)
     return kvm->work->images + kvm->size;
 }
 
-static void mark(uint8_t *image, uint64_t components)
-{
-    store64(image + AT_XSTATE_BV, load64(image + AT_XSTATE_BV) | components);
-}
-
 /* Leaves the state in the staging buffer, in `layout`, and as KVM_SET_XSAVE should be given it. */
 static int fetch(struct kvm *kvm, const struct vfpu_layout *layout)
 {
@@ -36,13 +31,13 @@ static int fetch(struct kvm *kvm, const struct vfpu_layout *layout)
     if (error)
         return error;
     /* KVM keeps PKRU apart, and the header's bit for it is that of the host's own value. */
-    mark(raw, pkru);
+    store64(raw + AT_XSTATE_BV, load64(raw + AT_XSTATE_BV) | pkru);
     /* Some hosts let a guest use more than its CPUID offers. That is an error, and never lost. */
     if (vfpu__layout_narrow(&host, load64(raw + AT_XSTATE_BV)))
         return VFPU_EXSTATE;
     memset(staging_of(kvm), 0, kvm->size);
     error = vfpu_image_convert(layout, staging_of(kvm), kvm->size, &host, raw, kvm->size, NULL);
-    mark(staging_of(kvm), VFPU_FEATURE_SSE | pkru);
+    mark_for_kvm(layout_of(layout), staging_of(kvm));
     return error;
 }
 

@@ -18,12 +18,12 @@ enum guest_code {
 
 struct guest {
     int kvm_fd;
-    union cpuid_table cpuid;
     struct scratch vm;
     struct vfpu_kvm kvm;
     struct vfpu_layout layout;
     uint64_t features; /* of its CPUID; XCR0 starts with them all */
     struct specimen *shared;
+    union cpuid_table cpuid;
 };
 
 /* Its CPU template has what the host's KVM offers of `features`. */

@@ -11,8 +11,8 @@ uintptr_t search_load(const void *object, size_t size, int order);
 void search_store(void *object, size_t size, uintptr_t value, int order);
 
 #define SHARED_LOAD(object, order) \
-    ((__typeof__(*(object)))search_load(object, sizeof(*(object)), __ATOMIC_##order))
+    ((__typeof__(*(object)))search_load(object, sizeof(__typeof__(*(object))), __ATOMIC_##order))
 #define SHARED_STORE(object, value, order) \
-    search_store(object, sizeof(*(object)), (uintptr_t)(value), __ATOMIC_##order)
+    search_store(object, sizeof(__typeof__(*(object))), (uintptr_t)(value), __ATOMIC_##order)
 
 #endif

@@ -273,6 +273,47 @@ static void do_destroy(void)
     create(task);
 }
 
+static size_t area_size(void)
+{
+    return vfpu_native_area_size(&RIG->native) ?: SLOTS * sizeof(uint32_t);
+}
+
+/* Into the same domain, since the values say whose they are. */
+static void do_fork(void)
+{
+    struct task *parent = pick_context(), *child = pick_context();
+
+    if (!parent || !child || child == parent || child->running)
+        return;
+    PERSIST(vfpu_context_end(VFPU, &child->context), 0);
+    RIG->ops->create(RIG, &child->context, child->area, child->domain = parent->domain);
+    PERSIST(vfpu_context_clone(VFPU, &child->context, &parent->context, area_size()), 0);
+    child->depth = 0;
+    child->ts = parent->ts;
+    child->xcr0 = parent->xcr0;
+    for (enum slot slot = 0; slot < SLOTS; slot++)
+        child->values[slot] = parent->values[slot];
+}
+
+static void do_exec(void)
+{
+    static struct task initial;
+    struct task *task = pick_context();
+    uint32_t domain = pick(domains);
+
+    if (!task)
+        return;
+    create(&initial);
+    PERSIST(vfpu_context_reset(VFPU, &task->context, initial.area, area_size(), domain),
+            task->depth ? VFPU_ESTATE : 0);
+    if (task->depth)
+        return;
+    task->domain = domain;
+    task->xcr0 = task->ts = false;
+    for (enum slot slot = 0; slot < SLOTS; slot++)
+        task->values[slot] = 0;
+}
+
 static void do_configure(void)
 {
     static const uint32_t xcr0s[] = {0x1, 0x3, 0x7, 0x2e7};
@@ -295,6 +336,7 @@ static void explore(unsigned cpus, unsigned steps)
         do_switch,    do_switch,    do_switch,    do_switch,  do_run,       do_run,
         do_run,       do_run,       do_run,       do_run,     do_borrow,    do_borrow,
         do_give_back, do_give_back, do_give_back, do_destroy, do_configure, do_read_and_write,
+        do_fork,      do_exec,
     };
 
     for (cpu = cpus; cpu-- > 0;) {

@@ -88,35 +88,51 @@ END_TEST
 enum route {
     BY_SNAPSHOT,
     BY_IMAGE,
-    BY_IOCTL, /* what we get is also fit for a monitor's own KVM_SET_XSAVE */
+    BY_IOCTL,          /* what we get is also fit for a monitor's own KVM_SET_XSAVE */
+    BY_LOAD_AND_IOCTL, /* and so is a snapshot that vfpu_snapshot_load() has unpacked */
     ROUTES,
 };
 
+static int get_by(enum route route, size_t size, uint64_t *xcr0)
+{
+    if (route == BY_IMAGE || route == BY_IOCTL)
+        return vfpu_kvm_get_image(&guest.kvm, ASKEW(stored), size, xcr0);
+    return vfpu_kvm_get_snapshot(&guest.kvm, ASKEW(stored), size);
+}
+
+static int set_by(enum route route, size_t size, uint64_t xcr0)
+{
+    if (route == BY_SNAPSHOT)
+        return vfpu_kvm_set_snapshot(&guest.kvm, ASKEW(stored), size, NULL);
+    if (route == BY_IMAGE)
+        return vfpu_kvm_set_image(&guest.kvm, NULL, ASKEW(stored), size, xcr0, NULL);
+    if (route == BY_IOCTL)
+        return ioctl(guest.vm.vcpu_fd, KVM_SET_XSAVE, ASKEW(stored));
+    assert_ok(vfpu_snapshot_load(IMAGE(&second), ASKEW(stored), size, NULL));
+    return ioctl(guest.vm.vcpu_fd, KVM_SET_XSAVE, second.bytes);
+}
+
 START_TEST(what_is_got_brings_the_guest_back)
 {
-    uint64_t seed = 2, xcr0;
+    uint64_t seed = 2, xcr0 = 0;
 
     guest_create(&guest, ALL);
 
-    size_t size =
-        _i == BY_SNAPSHOT ? vfpu_kvm_snapshot_size(&guest.kvm) : vfpu_kvm_area_size(&guest.kvm);
+    size_t size = _i == BY_IMAGE || _i == BY_IOCTL ? vfpu_kvm_area_size(&guest.kvm)
+                                                   : vfpu_kvm_snapshot_size(&guest.kvm);
 
     for (int round = 0; round < 12; round++) {
-        uint64_t wanted = _i == BY_IOCTL ? guest.features : random_xcr0(&seed);
+        uint64_t wanted = _i >= BY_IOCTL ? guest.features : random_xcr0(&seed);
 
         guest_random_state(&guest, &first, round ? test_random(&seed) : 0, &seed);
         guest_load(&guest, &first);
         guest_set_xcr0(&guest, wanted);
         memset(stored, 0xcc, sizeof(stored));
-        assert_ok(_i == BY_SNAPSHOT ? vfpu_kvm_get_snapshot(&guest.kvm, ASKEW(stored), size)
-                                    : vfpu_kvm_get_image(&guest.kvm, ASKEW(stored), size, &xcr0));
+        assert_ok(get_by(_i, size, &xcr0));
         ck_assert_uint_eq(ASKEW(stored)[size], 0xcc);
         guest_set_xcr0(&guest, guest.features);
         change_everything(&seed);
-        assert_ok(_i == BY_SNAPSHOT ? vfpu_kvm_set_snapshot(&guest.kvm, ASKEW(stored), size, NULL)
-                  : _i == BY_IMAGE
-                      ? vfpu_kvm_set_image(&guest.kvm, NULL, ASKEW(stored), size, xcr0, NULL)
-                      : ioctl(guest.vm.vcpu_fd, KVM_SET_XSAVE, ASKEW(stored)));
+        assert_ok(set_by(_i, size, xcr0));
         assert_guest_has(&first, wanted);
     }
     assert_error(vfpu_kvm_get_image(&guest.kvm, stored, 512, NULL), VFPU_ESIZE);

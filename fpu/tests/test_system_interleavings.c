@@ -62,9 +62,9 @@ struct shared {
 
 /* Only as much of each public struct as the core uses. */
 static struct world {
-    struct core_cpu cpus[CPUS];
-    _Alignas(CACHE_LINE) struct core_context contexts[CONTEXTS];
+    struct core_context contexts[CONTEXTS];
     _Alignas(16) struct thread threads[CPUS];
+    struct core_cpu cpus[CPUS];
     struct shared shared[CONTEXTS];
 } world;
 

@@ -130,6 +130,12 @@ bool states_add_snapshot(struct states *states, const struct contents *file)
         error = vfpu_snapshot_load(STATE_IMAGE(state), file->bytes, file->size, NULL);
         if (!error)
             error = vfpu_snapshot_xcr0(file->bytes, file->size, &state->xcr0);
+
+        uint64_t used = 0;
+
+        /* Loading marks some unused components, for KVM's sake. The file does not. */
+        if (!error && !(error = vfpu_image_used(STATE_IMAGE(state), &used)))
+            error = vfpu_image_reset(STATE_IMAGE(state), ~used);
     }
     if (error)
         cli_error("%s: %s", file->name,

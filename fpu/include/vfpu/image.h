@@ -196,7 +196,8 @@ int vfpu_snapshot_set_xcr0(void *snapshot, size_t snapshot_size, uint64_t xcr0);
 
 /*
  * Converts a snapshot into any layout. Fails as vfpu_snapshot_layout() or vfpu_image_convert(), for
- * which all that the snapshot's XCR0 enables counts as in use.
+ * which all that the snapshot's XCR0 enables counts as in use. In the standard form, SSE and PKRU
+ * are marked even when unused, as KVM_SET_XSAVE needs.
  */
 int vfpu_snapshot_load(const struct vfpu_layout *layout, void *image, size_t size,
                        const void *snapshot, size_t snapshot_size, uint64_t *missing);
