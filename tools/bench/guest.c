@@ -1,7 +1,9 @@
 /* A lone guest beside its native run, and what it costs to start one. */
+#include <errno.h>
+#include <string.h>
+
+#include "tools/bench/bare.h"
 #include "tools/bench/trial.h"
-#include "tools/launch/supervise.h"
-#include "vcpu/probe.h"
 
 #define START_ROUNDS 51
 
@@ -45,21 +47,16 @@ const struct benchmark bench_guest = {"guest", "a lone guest beside its native r
 /* The least that KVM needs to make that many exits: a VM, a vCPU and a page of code. */
 static double run_bare_vm(void *exits, uint64_t count)
 {
-    const struct gate none = {.kind = GATE_NONE};
     double start = bench_now_ns();
-    struct probe probe = {0};
-    struct failure failure;
-    struct host host;
-    bool ok = host_open(&host, FEATURES_HOST, &failure) &&
-              probe_create(&probe, &host, &none, 1, &failure) &&
-              probe_start(&probe, "eager", &failure) &&
-              probe_take_turns(&probe, *(uint64_t *)exits, &failure);
+    struct bare *bare = bare_create(BARE_PORT);
+    bool ok = bare != NULL;
 
     (void)count;
-    probe_destroy(&probe);
-    host_close(&host);
+    for (uint64_t i = 0; ok && i < *(uint64_t *)exits; i++)
+        ok = bare_run(bare, 0);
+    bare_destroy(bare);
     if (!ok)
-        report_failure(&failure);
+        cli_error("a bare VM failed: %s", strerror(errno));
     return ok ? bench_now_ns() - start : -1;
 }
 

@@ -1,86 +1,106 @@
 /* What the monitor adds to the ioctls that a switch cannot do without. */
 #include <errno.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
+#include "tools/bench/bare.h"
 #include "tools/bench/trial.h"
-#include "tools/launch/supervise.h"
-#include "vcpu/kvm/ring0.h"
-#include "vcpu/probe.h"
 
 #define ROUNDS 21
 
-/* Enters at the start of the probe's loop, with nothing but what KVM needs. */
-static bool enter(struct probe *probe, const struct context *context)
-{
-    struct kvm_run *run = probe->vcpu.run;
-
-    run->s.regs.regs = context->regs;
-    run->s.regs.regs.rflags = RFLAGS_ALWAYS;
-    run->s.regs.sregs.cs = user_code_segment;
-    run->s.regs.sregs.ss = user_stack_segment;
-    run->s.regs.sregs.cr3 = context->paging->root;
-    run->kvm_dirty_regs = KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS;
-    return ioctl(probe->vcpu.fd, KVM_RUN, 0) == 0;
-}
-
-static double finish(bool ok, double start)
+static bool bare_ok(bool ok)
 {
     if (!ok)
         cli_error("a bare KVM loop failed: %s", strerror(errno));
-    return ok ? bench_now_ns() - start : -1;
+    return ok;
 }
 
-static double run_bare(void *arg, uint64_t count)
+static double run_bare(void *bare, uint64_t count)
 {
-    struct probe *probe = arg;
-    /* The two calls differ only for state past 4 KiB, and older kernels lack the second. */
-    unsigned long get = vfpu_kvm_area_size(&probe->vcpu.kvm) > sizeof(struct kvm_xsave)
-                            ? KVM_GET_XSAVE2
-                            : KVM_GET_XSAVE;
     double start = bench_now_ns();
     bool ok = true;
 
     for (uint64_t i = 0; ok && i < count; i++)
-        ok = ioctl(probe->vcpu.fd, get, probe->contexts[~i & 1].area) == 0 &&
-             ioctl(probe->vcpu.fd, KVM_SET_XSAVE, probe->contexts[i & 1].area) == 0 &&
-             enter(probe, &probe->contexts[i & 1]);
-    return finish(ok, start);
+        ok = bare_move_fpu(bare, i & 1) && bare_run(bare, i & 1);
+    return bare_ok(ok) ? bench_now_ns() - start : -1;
 }
 
 static double run_own_vcpus(void *arg, uint64_t count)
 {
-    struct probe *probes = arg;
+    struct bare **bares = arg;
     double start = bench_now_ns();
     bool ok = true;
 
     for (uint64_t i = 0; ok && i < count; i++)
-        ok = enter(&probes[i & 1], &probes[i & 1].contexts[0]);
-    return finish(ok, start);
+        ok = bare_run(bares[i & 1], 0);
+    return bare_ok(ok) ? bench_now_ns() - start : -1;
 }
 
-static bool race_switches(struct bench *bench, struct probe *probes)
+static bool race(struct bench *bench, const char *group, struct rival *rivals, size_t count)
+{
+    if (!bench_race(bench, rivals, count, ROUNDS, 0))
+        return false;
+    bench_add_rivals(bench, group, rivals, count);
+    return true;
+}
+
+/* Races the ways that this host has. */
+static bool find_fastest(struct bench *bench, struct bare *const bares[BARE_WAYS], unsigned turns,
+                         enum bare_way *fastest)
+{
+    struct rival rivals[BARE_WAYS];
+    enum bare_way ways[BARE_WAYS];
+    size_t count = 0, best = 0;
+
+    for (enum bare_way way = 0; way < BARE_WAYS; way++) {
+        if (way == BARE_SYSRET && !(bare_run(bares[way], 0) && bare_run(bares[way], 1)))
+            continue;
+        ways[count] = way;
+        rivals[count++] = (struct rival){
+            .name = bare_way_names[way], .run = run_bare, .arg = bares[way], .count = turns};
+    }
+    if (!race(bench, "bare loop", rivals, count))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        best = rivals[i].ratio.median < rivals[best].ratio.median ? i : best;
+    *fastest = ways[best];
+    return true;
+}
+
+static bool race_switches(struct bench *bench, struct bare *const bares[BARE_WAYS])
 {
     const unsigned yields = bench->quick ? 50 : 1000, native_yields = 50 * yields;
+    enum bare_way way;
+
+    if (!find_fastest(bench, bares, yields, &way))
+        return false;
+
+    struct bare *own[] = {bares[way], bare_create(way)};
     struct trial *eager = trial_create("eager", "-n 2 yield %u", yields);
+    struct trial *lazy = trial_create("lazy", "-n 2 yield %u", yields);
     struct trial *native = trial_create("eager", "-n 2 yield %u", native_yields);
-    struct rival rivals[] = {
-        {.name = "bare ioctls", .run = run_bare, .arg = &probes[0], .count = 2 * yields},
+    struct rival fastest[] = {
+        {.name = "fastest bare loop", .run = run_bare, .arg = own[0], .count = 2 * yields},
         {.name = "fpuvm, eager", .run = trial_run, .arg = eager, .count = 2 * (yields + 1)},
-        {.name = "a KVM vCPU each", .run = run_own_vcpus, .arg = &probes[1], .count = 2 * yields},
+        {.name = "a KVM vCPU each", .run = run_own_vcpus, .arg = own, .count = 2 * yields},
         {.name = "native processes",
          .run = trial_run_native,
          .arg = native,
          .count = 2 * native_yields},
     };
-    bool ok = eager && native;
+    struct rival halting[] = {
+        {.name = "bare loop", .run = run_bare, .arg = bares[BARE_HALT], .count = 2 * yields},
+        fastest[1],
+        {.name = "fpuvm, lazy", .run = trial_run, .arg = lazy, .count = 2 * (yields + 1)},
+    };
+    bool ok = bare_ok(own[1]) && eager && lazy && native;
 
     if (ok)
         native->processors = 1;
-    ok = ok && bench_race(bench, rivals, COUNT_OF(rivals), ROUNDS, 0);
-    if (ok)
-        bench_add_rivals(bench, "switch", rivals, COUNT_OF(rivals));
+    ok = ok && race(bench, "switch", fastest, COUNT_OF(fastest)) &&
+         race(bench, "switch, against hlt", halting, COUNT_OF(halting));
+    bare_destroy(own[1]);
     trial_destroy(eager);
+    trial_destroy(lazy);
     trial_destroy(native);
     return ok;
 }
@@ -103,9 +123,7 @@ static bool race_null_calls(struct bench *bench)
             .count = count};
         ok &= rivals[i].arg != NULL;
     }
-    ok = ok && bench_race(bench, rivals, COUNT_OF(rivals), ROUNDS, 0);
-    if (ok)
-        bench_add_rivals(bench, "null call", rivals, COUNT_OF(rivals));
+    ok = ok && race(bench, "null call", rivals, COUNT_OF(rivals));
     for (size_t i = 0; i < COUNT_OF(rivals); i++)
         trial_destroy(rivals[i].arg);
     return ok;
@@ -113,25 +131,16 @@ static bool race_null_calls(struct bench *bench)
 
 static bool run(struct bench *bench)
 {
-    const struct gate none = {.kind = GATE_NONE};
-    struct probe probes[3] = {0}; /* one for two contexts, then one for each */
-    struct failure failure;
-    struct host host;
+    struct bare *bares[BARE_WAYS] = {0};
+    bool ok = true;
 
     if (!bench_has_kvm(bench))
         return true;
-
-    bool ok = host_open(&host, FEATURES_HOST, &failure);
-
-    for (size_t i = 0; ok && i < COUNT_OF(probes); i++)
-        ok = probe_create(&probes[i], &host, &none, i ? 1 : 2, &failure) &&
-             probe_start(&probes[i], "eager", &failure);
-    if (!ok)
-        report_failure(&failure);
-    ok = ok && race_switches(bench, probes) && race_null_calls(bench);
-    for (size_t i = 0; i < COUNT_OF(probes); i++)
-        probe_destroy(&probes[i]);
-    host_close(&host);
+    for (enum bare_way way = 0; ok && way < BARE_WAYS; way++)
+        ok = (bares[way] = bare_create(way)) != NULL;
+    ok = bare_ok(ok) && race_switches(bench, bares) && race_null_calls(bench);
+    for (enum bare_way way = 0; way < BARE_WAYS; way++)
+        bare_destroy(bares[way]);
     return ok;
 }
 
