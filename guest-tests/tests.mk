@@ -37,7 +37,7 @@ $(OTHERS)/fortran: guest-tests/languages/fortran.f90
 $(OTHERS)/rust: guest-tests/languages/rust.rs
 	$(call build_guest,MAKEFLAGS= rustc -O -C target-feature=+crt-static)
 
-$(B)/guest-tests/shim.so: guest-tests/shim/shim.c guest-tests/shim/shim.h
+$(B)/guest-tests/shim.so: $(wildcard guest-tests/shim/*.[ch])
 	$(call build_guest,$(CC) $(GUEST_CFLAGS) -fPIC -shared,-ldl)
 
 # Without Debian's archive there is no busybox, and the tests that need it skip.
@@ -46,7 +46,7 @@ $(B)/debian/busybox:
 
 # test_system_qemu runs these again inside QEMU, where the gate is ts.
 IN_QEMU_TESTS := $(addprefix $(B)/guest-tests/tests/test_,counts programs sabotage pinning threads \
-	signals sites) $(B)/fpu/tests/test_kvm $(B)/fpu/tests/test_kvm_state
+	signals sites hosts) $(B)/fpu/tests/test_kvm $(B)/fpu/tests/test_kvm_state
 $(B)/guest-tests/tests/test_system_qemu: | $(B)/guest-tests/in-qemu.list
 $(B)/guest-tests/in-qemu.list: $(IN_QEMU_TESTS) guest-tests/tests.mk
 	@echo $(IN_QEMU_TESTS) >$@

@@ -2,7 +2,7 @@
 
 #define SYSCALL_LENGTH 2
 
-const char *const exit_reason_names[EXIT_REASONS] = {"fpu_trap", "syscall", "preempt", "fault"};
+const char *const exit_reason_names[EXIT_REASONS] = {EXIT_REASON_NAMES};
 
 #define ALL_REGISTERS(from)                                                             \
     {                                                                                   \

@@ -20,6 +20,8 @@ enum exit_reason {
     EXIT_SCAN = EXIT_REASONS,
 };
 
+#define EXIT_REASON_NAMES "fpu_trap", "syscall", "preempt", "fault"
+
 extern const char *const exit_reason_names[EXIT_REASONS];
 
 struct context {

@@ -21,7 +21,7 @@ struct vcpu *vcpu_attached(void)
     return attached;
 }
 
-static void mark(struct vcpu *vcpu)
+void vcpu_mark_kick(struct vcpu *vcpu)
 {
     /* Release: the vCPU's thread then sees why it was kicked. */
     __atomic_store_n(&vcpu->run->immediate_exit, 1, __ATOMIC_RELEASE);
@@ -37,7 +37,7 @@ static void on_signal(int signal)
 {
     (void)signal;
     if (attached)
-        mark(attached);
+        vcpu_mark_kick(attached);
 }
 
 void vcpu_kick(struct vcpu *vcpu)
@@ -45,7 +45,7 @@ void vcpu_kick(struct vcpu *vcpu)
     int saved = errno;
     pid_t thread = vcpu->thread;
 
-    mark(vcpu);
+    vcpu_mark_kick(vcpu);
     if (thread)
         tgkill(getpid(), thread, KICK_SIGNAL);
     errno = saved;
@@ -81,6 +81,7 @@ void vcpu_detach(struct vcpu *vcpu)
 {
     if (!vcpu->thread)
         return;
+    times_end_exit(&vcpu->times);
     timer_delete(vcpu->timer);
     attached = NULL;
     vcpu->thread = 0;
@@ -103,6 +104,7 @@ void vcpu_idle(struct vcpu *vcpu, struct pollfd *fds, size_t count, uint64_t dea
 {
     sigset_t unblocked;
 
+    times_end_exit(&vcpu->times);
     mask_signal(SIG_BLOCK, &unblocked);
     if (!vcpu_take_kick(vcpu)) {
         uint64_t now = now_ns();

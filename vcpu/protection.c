@@ -22,9 +22,9 @@ static bool is_enabled(const ZydisDecodedInstruction *info, uint64_t xcr0)
     case ZYDIS_INSTRUCTION_ENCODING_LEGACY:
         return true;
     case ZYDIS_INSTRUCTION_ENCODING_VEX:
-        return (xcr0 & XSTATE_AVX) && info->meta.category != ZYDIS_CATEGORY_AMX_TILE;
+        return (xcr0 & VFPU_FEATURE_AVX) && info->meta.category != ZYDIS_CATEGORY_AMX_TILE;
     case ZYDIS_INSTRUCTION_ENCODING_EVEX:
-        return xcr0 & XSTATE_AVX512;
+        return xcr0 & VFPU_FEATURES_AVX512;
     default:
         return false;
     }

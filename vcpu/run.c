@@ -1,73 +1,23 @@
-/* The run loop. Registers travel in kvm_run, so an ordinary exit costs one ioctl. */
-#include <inttypes.h>
+/* The run loop. A system call costs one ioctl, and a trap is settled here. */
 #include <sys/ioctl.h>
 
 #include "vcpu/gate/patch.h"
-#include "vcpu/kvm/ring0.h"
 #include "vcpu/library.h"
-#include "vcpu/vcpu.h"
+#include "vcpu/route.h"
 
-/* #DF, #TS, #NP, #SS, #GP, #PF, #AC and #CP push an error code. */
-#define VECTORS_WITH_ERROR 0x227d00U
-
-static bool move_gate(struct vcpu *vcpu, struct failure *failure)
+/* Tells the library of the last exit only now, when it is known not to have ended the context. */
+static bool prepare_fpu(struct vcpu *vcpu, struct failure *failure)
 {
-    bool closed = vcpu->wants_gate || (vcpu->probing && !vcpu->used_fpu && !vcpu->current->pinned);
-
-    if (closed != vcpu->gate_closed && vcpu->gate.kind == GATE_TS &&
-        !library_ok(vcpu->gate.set_ts(vcpu, closed), "guard", failure))
+    if (vcpu->exited && !library_ok(vfpu_cpu_exit(&vcpu->fpu), "save", failure))
         return false;
-    vcpu->gate_closed = closed;
-    if (closed && vcpu->gate.kind == GATE_PATCH && !vcpu->current->paging->has_closed_view)
-        return fail(failure, "the patch gate was closed on a space with no closed view");
-    return true;
+    vcpu->exited = false;
+    return library_ok(vfpu_cpu_enter(&vcpu->fpu), "restore", failure);
 }
 
-static bool uses_closed_view(const struct vcpu *vcpu)
+static struct entry entry_for(const struct gate *gate, bool closed)
 {
-    return vcpu->gate_closed && vcpu->gate.kind == GATE_PATCH;
-}
-
-static void put_in_ring3(struct vcpu *vcpu)
-{
-    const struct context *context = vcpu->current;
-    struct kvm_sync_regs *sync = &vcpu->run->s.regs;
-
-    sync->regs = context->regs;
-    sync->regs.rflags = (context->regs.rflags & RFLAGS_USER) | RFLAGS_ALWAYS;
-    sync->sregs.cs = user_code_segment;
-    sync->sregs.ss = user_stack_segment;
-    sync->sregs.ds = context->ds;
-    sync->sregs.es = context->es;
-    sync->sregs.fs = context->fs;
-    sync->sregs.gs = context->gs;
-    sync->sregs.cr3 = context->paging->root + (uses_closed_view(vcpu) ? CLOSED_VIEW : 0);
-    vcpu->run->kvm_dirty_regs = KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS;
-    if (vcpu->preempted) {
-        /* KVM does not show a queued int3, and this context must not inherit one. */
-        sync->events = (struct kvm_vcpu_events){.flags = KVM_VCPUEVENT_VALID_SHADOW};
-        vcpu->run->kvm_dirty_regs |= KVM_SYNC_X86_EVENTS;
-        vcpu->preempted = false;
-    }
-}
-
-static void take_registers(struct vcpu *vcpu)
-{
-    struct context *context = vcpu->current;
-    const struct kvm_sync_regs *sync = &vcpu->run->s.regs;
-
-    context->regs = sync->regs;
-    context->ds = sync->sregs.ds;
-    context->es = sync->sregs.es;
-    context->fs = sync->sregs.fs;
-    context->gs = sync->sregs.gs;
-}
-
-/* A signal can land with an exception queued, or on the way into a stub. No switch is safe then. */
-static bool is_between_rings(const struct kvm_sync_regs *sync)
-{
-    return sync->events.exception.injected || sync->events.exception.pending ||
-           sync->events.interrupt.injected || sync->regs.rip - RING0_BASE < PAGE;
+    return (struct entry){.ts = closed && gate->kind == GATE_TS,
+                          .closed_view = closed && gate->patches != PATCHES_NONE};
 }
 
 /* With ECX=0 it reads XCR0, which is no use of the FPU, and which the ts gate lets pass. */
@@ -80,157 +30,108 @@ static void play_xgetbv(struct vcpu *vcpu)
     regs->rip += XGETBV_LENGTH;
 }
 
-/* Another vCPU may have changed the page since. A trap is always safe: the open view then decides.
- */
+/* Another vCPU may have changed the page since. A trap is always safe: the open view decides. */
 static enum exit_reason reason_in_closed_view(struct vcpu *vcpu, const struct event *event)
 {
     struct context *context = vcpu->current;
-    bool fetching = event->vector == VECTOR_PF && (event->error & FAULT_FETCH);
-    uint8_t byte = 0;
+    const uint8_t *copy;
 
-    if (!fetching && event->vector != VECTOR_UD)
-        return EXIT_FAULT;
+    if (event->vector == VECTOR_PF && (event->error & FAULT_FETCH)) {
+        enum code code = paging_code_at(context->paging, event->address, &copy);
 
-    enum code code =
-        paging_code_at(context->paging, fetching ? event->address : context->regs.rip, &byte);
-
-    if (fetching) {
         context->assumed_traps += code == CODE_ASSUMED;
         return code == CODE_ASSUMED ? EXIT_FPU_TRAP : code == CODE_NONE ? EXIT_FAULT : EXIT_SCAN;
     }
-    if (byte == XGETBV_BYTE && (uint32_t)context->regs.rcx == 0) {
+    /* The owner's PKRU may be all that forbade the access. */
+    if (event->vector == VECTOR_PF && (event->error & FAULT_PRESENT))
+        return vcpu->vm->host->state & VFPU_FEATURE_PKRU ? EXIT_FPU_TRAP : EXIT_FAULT;
+    if (event->vector != VECTOR_UD)
+        return EXIT_FAULT;
+
+    uint8_t site = patch_site_at(context->paging, context->regs.rip);
+    enum code code = paging_code_at(context->paging, context->regs.rip, &copy);
+
+    if (site == XGETBV_BYTE && (uint32_t)context->regs.rcx == 0) {
         play_xgetbv(vcpu);
         return EXIT_SCAN;
     }
-    return code != CODE_COPIED || byte == TRAPPING_BYTE || byte == XGETBV_BYTE ? EXIT_FPU_TRAP
-                                                                               : EXIT_FAULT;
+    return site || code == CODE_UNEXAMINED || code == CODE_ASSUMED ? EXIT_FPU_TRAP : EXIT_FAULT;
 }
 
-static enum exit_reason reason_for(struct vcpu *vcpu, const struct event *event)
+/* Tells the gate's own faults from the guest's. */
+static enum exit_reason reason_for(struct vcpu *vcpu, struct entry entry, const struct event *event)
 {
-    if (uses_closed_view(vcpu))
-        return reason_in_closed_view(vcpu, event);
-    return event->vector == VECTOR_NM && vcpu->gate_closed ? EXIT_FPU_TRAP : EXIT_FAULT;
+    if (event->reason != EXIT_FAULT)
+        return event->reason;
+    if (entry.ts && event->vector == VECTOR_NM)
+        return EXIT_FPU_TRAP;
+    return entry.closed_view ? reason_in_closed_view(vcpu, event) : EXIT_FAULT;
 }
 
-/* Tells from the stub that halted what happened, and recovers ring 3's registers. */
-static bool decode_halt(struct vcpu *vcpu, struct event *event, struct failure *failure)
+static void count_exit(struct vcpu *vcpu, enum exit_reason reason)
 {
-    const struct exception_frame *frame = ring0_frame(vcpu->vm, vcpu->index);
-    struct kvm_regs *regs = &vcpu->current->regs;
-    uint64_t stub = regs->rip - 1;
-
-    if (stub != RING0_SYSCALL) {
-        if (stub - RING0_BASE >= VECTOR_COUNT)
-            return fail(failure, "the vCPU halted outside ring 0's stubs, at %#" PRIx64, stub);
-        regs->rip = frame->rip;
-        regs->rsp = frame->rsp;
-        regs->rflags = frame->rflags;
-    }
-    /* On PVM, `syscall` stays in ring 3, so it faults on the stub's page. */
-    if (stub == RING0_SYSCALL || regs->rip == RING0_SYSCALL) {
-        regs->rip = regs->rcx;
-        regs->rflags = regs->r11;
-        event->reason = EXIT_SYSCALL;
-        return true;
-    }
-    event->vector = (unsigned)(stub - RING0_BASE);
-    event->error = VECTORS_WITH_ERROR >> event->vector & 1 ? (uint32_t)frame->error : 0;
-    event->address = event->vector == VECTOR_PF ? vcpu->run->s.regs.sregs.cr2 : 0;
-    event->reason = reason_for(vcpu, event);
-    return true;
-}
-
-/* Tells the library of the last exit only now, when it is known not to have ended the context. */
-static bool prepare_fpu(struct vcpu *vcpu, struct failure *failure)
-{
-    if (vcpu->exited && !library_ok(vfpu_cpu_exit(&vcpu->fpu), "save", failure))
-        return false;
-    vcpu->exited = false;
-    return library_ok(vfpu_cpu_enter(&vcpu->fpu), "restore", failure);
-}
-
-static void set_fault(struct event *event, unsigned vector)
-{
-    event->reason = EXIT_FAULT;
-    event->vector = vector;
-    event->error = 0;
-    event->address = 0;
+    vcpu->current->exits[reason]++;
+    times_name_exit(&vcpu->times, reason);
+    vcpu->exited = reason != EXIT_FPU_TRAP && reason != EXIT_SCAN;
 }
 
 /* Runs until the context is at a point where it can be left. Sets `*kicked` if a signal came. */
-static bool run_to_boundary(struct vcpu *vcpu, struct event *event, bool *kicked,
-                            struct failure *failure)
+static bool run_once(struct vcpu *vcpu, struct entry entry, struct event *event, bool *kicked,
+                     struct failure *failure)
 {
-    int result;
+    route_enter(vcpu, entry);
+    for (;;) {
+        times_end_exit(&vcpu->times);
 
-    while ((result = ioctl(vcpu->fd, KVM_RUN, 0)) && errno == EINTR) {
-        *kicked = true;
-        vcpu_take_kick(vcpu);
-        vcpu_poll(vcpu);
-        if (!is_between_rings(&vcpu->run->s.regs)) {
-            take_registers(vcpu);
-            vcpu->preempted = true;
-            event->reason = EXIT_PREEMPT;
-            return true;
+        int error = ioctl(vcpu->fd, KVM_RUN, 0) ? errno : 0;
+
+        times_begin_exit(&vcpu->times);
+        if (error == EINTR) {
+            *kicked = true;
+            vcpu_take_kick(vcpu);
+            vcpu_poll(vcpu);
         }
+        if (error != EINTR || !route_is_midway(vcpu))
+            return route_leave(vcpu, entry, error, event, failure);
         /* Only a stub runs now, so the gate can stay as it is. */
-        vcpu->current->exits[EXIT_PREEMPT]++;
-        vcpu->exited = true;
+        count_exit(vcpu, EXIT_PREEMPT);
         if (!prepare_fpu(vcpu, failure))
             return false;
     }
-    if (result && errno != EFAULT)
-        return fail(failure, "KVM_RUN failed: %m");
-    take_registers(vcpu);
-    if (result) {
-        vcpu->preempted = true;
-        set_fault(event, VECTOR_NO_PAGE);
-        return true;
-    }
-    if (vcpu->run->exit_reason == KVM_EXIT_HLT)
-        return decode_halt(vcpu, event, failure);
-    if (vcpu->run->exit_reason == KVM_EXIT_INTERNAL_ERROR &&
-        vcpu->run->internal.suberror == KVM_INTERNAL_ERROR_EMULATION &&
-        vcpu->current->regs.rip - RING0_BASE >= PAGE) {
-        /* KVM emulates an instruction of ring 3 only to fault it, and could not. */
-        vcpu->preempted = true;
-        set_fault(event, VECTOR_UD);
-        return true;
-    }
-    return fail(failure, "unexpected KVM exit %u at %#llx", vcpu->run->exit_reason,
-                vcpu->current->regs.rip);
+}
+
+/* `closers` are those of the entry. The policy may have closed the gate since, in vcpu_poll(). */
+static bool settle_trap(struct vcpu *vcpu, unsigned closers, struct event *event,
+                        struct failure *failure)
+{
+    event->traps++;
+    event->trap_address = vcpu->current->regs.rip;
+    event->trap_ns = now_ns();
+    vcpu->closers &= ~(unsigned)CLOSED_BY_WATCH;
+    return !(closers & vcpu->closers) || library_ok(vfpu_cpu_trap(&vcpu->fpu), "restore", failure);
 }
 
 bool vcpu_run(struct vcpu *vcpu, struct event *event, struct failure *failure)
 {
     event->traps = 0;
-    for (;;) {
-        bool kicked = false;
-
-        if (!prepare_fpu(vcpu, failure) || !move_gate(vcpu, failure))
+    for (bool kicked = false; !kicked;) {
+        if (!prepare_fpu(vcpu, failure))
             return false;
 
-        bool policy_waits = vcpu->wants_gate;
+        unsigned closers = vcpu->closers;
+        struct entry entry = entry_for(&vcpu->gate, closers);
 
-        put_in_ring3(vcpu);
-        if (!run_to_boundary(vcpu, event, &kicked, failure))
+        if (entry.closed_view && !vcpu->current->paging->has_closed_view)
+            return fail(failure, "the gate was closed on a space with no closed view");
+        if (!run_once(vcpu, entry, event, &kicked, failure))
             return false;
-        vcpu->current->exits[event->reason]++;
-        if (event->reason != EXIT_FPU_TRAP) {
-            vcpu->exited = event->reason != EXIT_SCAN;
+        event->reason = reason_for(vcpu, entry, event);
+        count_exit(vcpu, event->reason);
+        if (event->reason != EXIT_FPU_TRAP)
             return true;
-        }
-        event->traps++;
-        event->trap_address = vcpu->current->regs.rip;
-        event->trap_ns = now_ns();
-        vcpu->used_fpu = true;
-        if (policy_waits && vcpu->wants_gate &&
-            !library_ok(vfpu_cpu_trap(&vcpu->fpu), "restore", failure))
+        if (!settle_trap(vcpu, closers, event, failure))
             return false;
-        if (kicked) {
-            event->reason = EXIT_PREEMPT;
-            return true;
-        }
     }
+    event->reason = EXIT_PREEMPT;
+    return true;
 }

@@ -2,6 +2,7 @@
 #include "vcpu/vcpu.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -21,10 +22,36 @@ static void *new_area(const struct vcpu *vcpu)
     return area;
 }
 
-bool vcpu_create(struct vcpu *vcpu, const struct vm *vm, unsigned index, struct failure *failure)
+/*
+ * A VM's first KVM_RUN starts a kernel thread. On some kernels, a signal at that moment leaves the
+ * VM failing for good. So that run is made now, with no signal let in and no guest entered.
+ */
+static bool run_first(struct vcpu *vcpu, struct failure *failure)
 {
-    *vcpu = (struct vcpu){.vm = vm, .index = index, .stats_fd = -1, .deadline_ns = NEVER};
-    vcpu->fd = ioctl(vm->fd, KVM_CREATE_VCPU, index);
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    vcpu->run->immediate_exit = 1;
+
+    bool ok = ioctl(vcpu->fd, KVM_RUN, 0) == 0 || errno == EINTR ||
+              fail(failure, "the VM's first KVM_RUN failed: %m");
+
+    vcpu->run->immediate_exit = 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return ok;
+}
+
+bool vcpu_create(struct vcpu *vcpu, struct vm *vm, unsigned index, struct failure *failure)
+{
+    const unsigned id = vm->next_vcpu_id++;
+
+    *vcpu = (struct vcpu){.vm = vm,
+                          .index = index,
+                          .ring0 = ring0_cpu(vm, index),
+                          .stats_fd = -1,
+                          .deadline_ns = NEVER};
+    vcpu->fd = ioctl(vm->fd, KVM_CREATE_VCPU, id);
     if (vcpu->fd < 0)
         return fail(failure, "KVM_CREATE_VCPU failed: %m");
 
@@ -33,9 +60,11 @@ bool vcpu_create(struct vcpu *vcpu, const struct vm *vm, unsigned index, struct 
     if (run == MAP_FAILED)
         return fail(failure, "cannot map a vCPU's kvm_run: %m");
     vcpu->run = run;
-    if (!ring0_set_up_vcpu(vm, vcpu->fd, index, failure) ||
-        !library_ok(vfpu_kvm_init(&vcpu->kvm, vm->fd, vcpu->fd, run), "set up", failure))
+    if (!ring0_set_up_vcpu(vm, vcpu->fd, index, &vcpu->run->s.regs.sregs, failure) ||
+        !library_ok(vfpu_kvm_init(&vcpu->kvm, vm->fd, vcpu->fd, NULL), "set up", failure) ||
+        (id == 0 && !run_first(vcpu, failure)))
         return false;
+    vfpu_kvm_backend(&vcpu->moves);
     if (!(vcpu->initial_area = new_area(vcpu)))
         return fail_memory(failure);
     vcpu->run->kvm_valid_regs = KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS | KVM_SYNC_X86_EVENTS;
@@ -61,10 +90,34 @@ void vcpu_destroy(struct vcpu *vcpu)
     vcpu->vm = NULL;
 }
 
-/* Only noted here. The run loop moves the real gate, once, just before it enters. */
-static int note_gate(void *arg, bool closed)
+static int save(void *arg, void *area)
 {
-    ((struct vcpu *)arg)->wants_gate = closed;
+    struct vcpu *vcpu = arg;
+    uint64_t start = times_ticks();
+    int error = vcpu->moves.save(&vcpu->kvm, area);
+
+    times_add_move(&vcpu->times, TIMED_SAVE, start);
+    return error;
+}
+
+static int restore(void *arg, const void *area)
+{
+    struct vcpu *vcpu = arg;
+    uint64_t start = times_ticks();
+    int error = vcpu->moves.restore(&vcpu->kvm, area);
+
+    times_add_move(&vcpu->times, TIMED_RESTORE, start);
+    return error;
+}
+
+static void set_closer(struct vcpu *vcpu, unsigned closer, bool closed)
+{
+    vcpu->closers = closed ? vcpu->closers | closer : vcpu->closers & ~closer;
+}
+
+static int set_gate(void *arg, bool closed)
+{
+    set_closer(arg, CLOSED_BY_POLICY, closed);
     return 0;
 }
 
@@ -80,26 +133,23 @@ static void relax(void *arg)
 }
 
 bool vcpu_set_policy(struct vcpu *vcpu, const struct vfpu_policy *policy, const struct gate *gate,
-                     bool probing, struct failure *failure)
+                     bool watching, struct failure *failure)
 {
-    struct vfpu_backend backend;
-
-    vfpu_kvm_backend(&backend);
-    backend.gate = gate->kind == GATE_NONE ? NULL : note_gate;
-    backend.kick = kick;
-    backend.relax = relax;
-
-    /* An earlier run's values must not outlast it. */
-    int error = vcpu->gate_closed && vcpu->gate.set_ts ? vcpu->gate.set_ts(vcpu, false) : 0;
-    bool ok =
-        library_ok(error ? error : backend.restore(vcpu, vcpu->initial_area), "clear", failure) &&
-        library_ok(vfpu_cpu_init(&vcpu->fpu, policy, &backend, vcpu), "manage", failure);
+    const struct vfpu_backend backend = {.save = save,
+                                         .restore = restore,
+                                         .gate = gate->kind == GATE_NONE ? NULL : set_gate,
+                                         .kick = kick,
+                                         .relax = relax};
 
     vcpu->gate = *gate;
-    vcpu->probing = probing;
+    vcpu->watching = watching;
+    vcpu->closers = 0;
     vcpu->current = NULL;
-    vcpu->wants_gate = vcpu->gate_closed = vcpu->exited = false;
-    return ok;
+    vcpu->exited = false;
+    times_reset(&vcpu->times);
+    /* An earlier run's values must not outlast it. */
+    return library_ok(vcpu->moves.restore(&vcpu->kvm, vcpu->initial_area), "clear", failure) &&
+           library_ok(vfpu_cpu_init(&vcpu->fpu, policy, &backend, vcpu), "manage", failure);
 }
 
 bool vcpu_create_context(const struct vcpu *vcpu, struct context *context, uint32_t domain)
@@ -121,7 +171,8 @@ bool vcpu_switch(struct vcpu *vcpu, struct context *next, struct failure *failur
     if (next == vcpu->current)
         return true;
     vcpu->current = next;
-    vcpu->exited = vcpu->used_fpu = false;
+    vcpu->exited = false;
+    set_closer(vcpu, CLOSED_BY_WATCH, vcpu->watching && !(next && next->pinned));
     return library_ok(vfpu_cpu_switch(&vcpu->fpu, next ? &next->fpu : NULL), "switch", failure);
 }
 
@@ -172,6 +223,8 @@ bool vcpu_end(struct vcpu *vcpu, struct failure *failure)
 void vcpu_pin(struct vcpu *vcpu, struct context *context)
 {
     context->pinned = true;
+    if (context == vcpu->current)
+        set_closer(vcpu, CLOSED_BY_WATCH, false);
     vfpu_context_pin(&vcpu->fpu, &context->fpu);
 }
 

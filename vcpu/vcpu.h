@@ -13,6 +13,7 @@
 #include "vcpu/clock.h"
 #include "vcpu/context.h"
 #include "vcpu/gate/gate.h"
+#include "vcpu/times.h"
 
 /* Not an exception: the host had no page to give, as past the end of a mapped file. */
 #define VECTOR_NO_PAGE VECTOR_COUNT
@@ -28,25 +29,32 @@ struct event {
     uint64_t trap_address, trap_ns;
 };
 
+/* The gate is closed while either of these wants it so. */
+enum closer {
+    CLOSED_BY_POLICY = 1,
+    CLOSED_BY_WATCH = 2, /* from a watched slice's start to its first use of the FPU */
+};
+
 struct vcpu {
-    struct vfpu_kvm kvm; /* first, so that the library's operations and ours share one argument */
+    struct vfpu_kvm kvm;
     const struct vm *vm;
     unsigned index;
     int fd, stats_fd;
     struct kvm_run *run;
+    struct ring0_cpu *ring0;
+    struct vfpu_backend moves; /* the library's own save and restore, which ours time */
     void *initial_area;
     struct context *current;
     struct gate gate;
-    bool probing;     /* keep the gate closed in every slice until the FPU is used */
-    bool wants_gate;  /* the policy has closed the gate */
-    bool gate_closed; /* it is closed, for the policy or for probing */
-    bool used_fpu;    /* while probing: in this slice */
-    bool exited;      /* the library has yet to hear of the last exit */
-    bool preempted;   /* KVM may hold events of the last context */
+    unsigned closers; /* the gate's whole state: each entry derives CR0.TS and CR3 from it */
+    bool watching;
+    bool exited;       /* the library has yet to hear of the last exit */
+    bool stale_events; /* KVM may hold an exception or a shadow that is not the next context's */
     uint64_t deadline_ns;
     timer_t timer;
     _Atomic pid_t thread; /* 0 while detached */
     struct vfpu_cpu fpu;
+    struct times times;
 };
 
 static inline const struct vcpu *vcpu_of_fpu(const struct vfpu_cpu *fpu)
@@ -55,12 +63,15 @@ static inline const struct vcpu *vcpu_of_fpu(const struct vfpu_cpu *fpu)
 }
 
 /* After a failure too, release it with vcpu_destroy(), which also takes a zeroed struct. */
-bool vcpu_create(struct vcpu *vcpu, const struct vm *vm, unsigned index, struct failure *failure);
+bool vcpu_create(struct vcpu *vcpu, struct vm *vm, unsigned index, struct failure *failure);
 void vcpu_destroy(struct vcpu *vcpu);
 
-/* Starts afresh, with clean registers and no counts. No context may be live on the vCPU. */
+/*
+ * Starts afresh, with clean registers and no counts. No context may be live on the vCPU. While it
+ * is `watching`, every slice's first use of the FPU traps, whether the policy hears of it or not.
+ */
 bool vcpu_set_policy(struct vcpu *vcpu, const struct vfpu_policy *policy, const struct gate *gate,
-                     bool probing, struct failure *failure);
+                     bool watching, struct failure *failure);
 
 /* With the initial FPU state and zeroed registers, for any vCPU like this. False: out of memory. */
 bool vcpu_create_context(const struct vcpu *vcpu, struct context *context, uint32_t domain);
@@ -85,6 +96,12 @@ bool vcpu_end(struct vcpu *vcpu, struct failure *failure);
 /* From now on the gate stays open for `context`, which the caller holds. */
 void vcpu_pin(struct vcpu *vcpu, struct context *context);
 
+/* While watching: whether the current slice has used the FPU, or is pinned. */
+static inline bool vcpu_used_fpu(const struct vcpu *vcpu)
+{
+    return !(vcpu->closers & CLOSED_BY_WATCH);
+}
+
 /* Gives up FPU state that another vCPU waits for. vcpu_run() and vcpu_idle() do it too. */
 void vcpu_poll(struct vcpu *vcpu);
 
@@ -105,7 +122,8 @@ void vcpu_set_deadline(struct vcpu *vcpu, uint64_t deadline_ns);
 /* Sleeps until a kick, the deadline, or an event on one of `fds`. */
 void vcpu_idle(struct vcpu *vcpu, struct pollfd *fds, size_t count, uint64_t deadline_ns);
 
-/* Clears the mark of a kick, and says whether there was one. */
+/* Leave the mark of a kick, with no signal; and clear it, saying whether there was one. */
+void vcpu_mark_kick(struct vcpu *vcpu);
 bool vcpu_take_kick(struct vcpu *vcpu);
 
 #endif

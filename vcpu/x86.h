@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "fpu/core/count_of.h"
+#include "fpu/core/x86.h"
 
 #define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)
@@ -23,6 +24,7 @@
 #define PTE_NO_EXEC  (UINT64_C(1) << 63)
 #define PTE_FRAME    UINT64_C(0x000ffffffffff000)
 #define PTE_COUNT    512
+#define TOP_SHIFT    39 /* of the address that an entry of the top-level table stands for */
 /* Accessed and dirty from the start, so that neither the processor nor KVM writes to our tables. */
 #define PTE_USED (PTE_PRESENT | PTE_ACCESSED | PTE_DIRTY)
 
@@ -30,12 +32,6 @@
 #define RFLAGS_DIRECTION 0x400ULL
 #define RFLAGS_ALWAYS    UINT64_C(0x202)    /* the fixed bit, and interrupts enabled */
 #define RFLAGS_USER      UINT64_C(0x240dd5) /* what ring 3 may change */
-
-#define XSTATE_X87    (UINT64_C(1) << 0)
-#define XSTATE_SSE    (UINT64_C(1) << 1)
-#define XSTATE_AVX    (UINT64_C(1) << 2)
-#define XSTATE_PKRU   (UINT64_C(1) << 9)
-#define XSTATE_AVX512 (UINT64_C(7) << 5)
 
 /* Linux's selectors, which a guest can see. */
 #define USER_SS 0x2b

@@ -6,6 +6,7 @@
 
 #include "vcpu/clock.h"
 #include "vcpu/gate/gate.h"
+#include "vcpu/kvm/host.h"
 #include "vcpu/x86.h"
 
 #define GUESTS_MAX    4096
@@ -48,7 +49,7 @@ struct trace_row {
     uint64_t context; /* from 0, in order of creation */
     uint32_t domain;
     uint64_t exits; /* traps aside */
-    bool used_fpu;  /* known only while slices are probed */
+    bool used_fpu;  /* known only while slices are watched */
     bool pinned;
     size_t guest; /* from 0 */
     int pid, tid;
@@ -70,9 +71,9 @@ struct run_config {
     int input_fd; /* the first guest's standard input, read from where it stands; -1 for none */
     /* Takes what guests write to stream 1 or 2. NULL sends it to the monitor's own streams. */
     void (*output)(void *arg, size_t guest, int stream, const void *bytes, size_t size);
-    /* Unless NULL, every slice is probed and passed here. False, with errno set, fails the run. */
+    /* Unless NULL, every slice is watched and passed here. False, with errno set, fails the run. */
     bool (*trace)(void *arg, const struct trace_row *row);
-    /* The same with no probing, so that the counts stay as they are. Marks precede their slice. */
+    /* The same with no watching, so that the counts stay as they are. Marks precede their slice. */
     bool (*timeline_slice)(void *arg, const struct trace_row *row);
     bool (*timeline_mark)(void *arg, const struct trace_row *row, enum mark mark, uint64_t ns);
     /* Unless NULL, hears at once of a process that a fault ended, or a guest that a signal did. */

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "vcpu/library.h"
+#include "vcpu/probe/proof.h"
+#include "vcpu/probe/survey.h"
 #include "vmm/parts.h"
 
 static const struct first_program *find_program(struct machine *machine, size_t index,
@@ -39,17 +41,19 @@ static bool create_vm(struct machine *machine, struct failure *failure)
     const struct machine_config *config = &machine->config;
 
     if (!host_open(&machine->host, config->features, failure) ||
+        !vm_create(&machine->vm, &machine->host, config->vcpus, failure) ||
+        !probe_create(&machine->probe, &machine->vm, failure) ||
+        !survey_host(&machine->probe, &machine->host, failure) ||
         !library_ok(vfpu_layout_host(&machine->layout), "lay out", failure) ||
-        !library_ok(vfpu_layout_select(&machine->layout, VFPU_FORM_STANDARD, machine->host.xcr0),
+        !library_ok(vfpu_layout_select(&machine->layout, VFPU_FORM_STANDARD,
+                                       host_frame_state(&machine->host)),
                     "lay out", failure))
         return false;
     /* A gate that was asked for by name is proven even if nothing needs it. */
     if ((config->needs_gate || config->gate != GATE_AUTO) &&
-        !gate_choose(&machine->host, config->gate, &machine->gate, failure))
+        !gate_choose(&machine->probe, config->gate, &machine->gate, failure))
         return false;
-    machine->memory.has_closed_views = machine->gate.kind == GATE_PATCH && config->needs_gate;
-    if (!vm_create(&machine->vm, &machine->host, config->vcpus, failure))
-        return false;
+    machine->memory.patches = config->needs_gate ? machine->gate.patches : PATCHES_NONE;
     for (unsigned i = 0; i < config->vcpus; i++)
         if (!vcpu_create(&machine->vcpus[i], &machine->vm, i, failure))
             return false;
@@ -90,12 +94,13 @@ static bool allocate(struct machine *machine, struct failure *failure)
 
 struct machine *machine_create(const struct machine_config *config, struct failure *failure)
 {
-    struct machine *machine = calloc(1, sizeof(*machine));
+    struct machine *machine = aligned_alloc(_Alignof(struct machine), sizeof(*machine));
 
     if (!machine) {
         failure_set(failure, FAILURE_MONITOR, "out of memory");
         return NULL;
     }
+    memset(machine, 0, sizeof(*machine));
     machine->config = *config;
     machine->host.fd = machine->vm_stats_fd = -1;
     machine->gate.kind = GATE_NONE;
@@ -116,6 +121,7 @@ void machine_destroy(struct machine *machine)
         return;
     for (unsigned i = 0; machine->vcpus && i < machine->config.vcpus; i++)
         vcpu_destroy(&machine->vcpus[i]);
+    probe_destroy(&machine->probe);
     if (machine->vm_stats_fd >= 0)
         close(machine->vm_stats_fd);
     vm_destroy(&machine->vm);

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "vcpu/probe.h"
 #include "vmm/loop.h"
 #include "vmm/parts.h"
 
@@ -42,7 +41,7 @@ bool machine_price(struct machine *machine, struct vfpu_policy *policy, struct f
     if (policy->restore != VFPU_RESTORE_COST || (*given[0] && *given[1] && *given[2]))
         return true;
     if (!machine->costs[0]) {
-        if (!probe_costs(&machine->host, &machine->gate, PRICE_ROUNDS, &costs, failure))
+        if (!probe_costs(&machine->probe, &machine->gate, PRICE_ROUNDS, &costs, failure))
             return false;
         machine->costs[0] = whole_cost(costs.trap);
         machine->costs[1] = whole_cost(costs.save);
@@ -51,6 +50,11 @@ bool machine_price(struct machine *machine, struct vfpu_policy *policy, struct f
     for (size_t i = 0; i < COUNT_OF(given); i++)
         *given[i] = *given[i] ? *given[i] : machine->costs[i];
     return true;
+}
+
+bool machine_price_kernel(struct machine *machine, struct costs *costs, struct failure *failure)
+{
+    return probe_kernel_costs(&machine->probe, PRICE_ROUNDS, costs, failure);
 }
 
 void machine_stop(struct machine *machine, enum cut reason)
@@ -69,6 +73,15 @@ static void read_kvm_counters(struct machine *machine, int sign)
         counters->count = 0;
         machine_error(&machine->commons, "cannot read KVM's counters: %m");
     }
+}
+
+static void sum_times(struct machine *machine)
+{
+    struct times *sum = &machine->vcpus[0].times;
+
+    for (unsigned i = 1; i < machine->config.vcpus; i++)
+        times_merge(sum, &machine->vcpus[i].times);
+    times_summarize(sum, machine->run.result.exit_times);
 }
 
 static void *start_loop(void *queue)
@@ -120,6 +133,7 @@ bool machine_run(struct machine *machine, const struct run_config *run, struct f
     if (!finished)
         result->wall_ns = now_ns() - result->start_ns;
     read_kvm_counters(machine, +1);
+    sum_times(machine);
     for (size_t i = 0; i < machine->config.guest_count; i++)
         guest_stop(&machine->guests[i]);
     for (size_t i = 0; i < machine->config.guest_count; i++)

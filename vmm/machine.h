@@ -6,6 +6,7 @@
 #ifndef VMM_MACHINE_H
 #define VMM_MACHINE_H
 
+#include "vcpu/probe/costs.h"
 #include "vmm/config.h"
 #include "vmm/result.h"
 #include "vmm/task/names.h"
@@ -16,8 +17,11 @@ struct machine;
 struct machine *machine_create(const struct machine_config *config, struct failure *failure);
 void machine_destroy(struct machine *machine);
 
-/* If the policy weighs costs, measures those that it leaves open. Needs a VM of its own, once. */
+/* If the policy weighs costs, measures those that it leaves open. Not during a run. */
 bool machine_price(struct machine *machine, struct vfpu_policy *policy, struct failure *failure);
+
+/* Likewise, what a kernel would pay on this processor. All are NAN unless ring 0 is native. */
+bool machine_price_kernel(struct machine *machine, struct costs *costs, struct failure *failure);
 
 /*
  * Runs until every guest has ended, or the run is cut short. Fails for CUT_DEADLOCK and CUT_ERROR.

@@ -5,6 +5,7 @@
 
 #include <vfpu/image.h>
 
+#include "vcpu/probe/probe.h"
 #include "vmm/fs/dirs.h"
 #include "vmm/load/start.h"
 #include "vmm/machine.h"
@@ -12,6 +13,7 @@
 #include "vmm/task/lock.h"
 
 struct machine {
+    struct probe probe;
     struct commons commons;
     struct machine_config config;
     struct host host;

@@ -13,7 +13,7 @@ void recorder_close(struct recorder *recorder)
     if (!recorder->is_open)
         return;
     recorder->is_open = false;
-    row->used_fpu = recorder->vcpu->used_fpu || row->pinned;
+    row->used_fpu = (run->trace && vcpu_used_fpu(recorder->vcpu)) || row->pinned;
     if (run->trace && !run->trace(run->arg, row))
         machine_error(recorder->commons, "cannot write the trace: %m");
     if (run->timeline_slice && !run->timeline_slice(run->arg, row))

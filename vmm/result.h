@@ -6,6 +6,7 @@
 
 #include "vcpu/context.h"
 #include "vcpu/kvm/counters.h"
+#include "vcpu/times.h"
 
 /* Why a run was cut short. */
 enum cut {
@@ -103,6 +104,7 @@ struct run_result {
     uint64_t migrations; /* slices on another vCPU than the context's last */
     struct counts counts;
     uint64_t copied[VFPU_COPY_KERNELS_MAX]; /* bytes, by kernel */
+    struct time_summary exit_times[TIMED_KINDS];
     struct kvm_counters kvm;
     struct guest_result *guests;
     size_t guest_count;

@@ -5,12 +5,14 @@
 #include <linux/fcntl.h>
 #include <linux/kvm.h>
 #include <linux/mman.h>
+#include <signal.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "guest-tests/shim/host.h"
 
 /* The headers that declare these may also redirect them, or define them inline. */
 char *getenv(const char *name);
@@ -26,11 +28,14 @@ enum {
     DESCRIPTORS = 1024,
     CR0_TS = 1 << 3,
     CR3_CLOSED_VIEW = 1 << 12,
+    RING0_TOP_BITS = 0x7f, /* of its 48-bit addresses */
+    RING0_RESUME = 0x50,
     XMM7_OFFSET = 160 + 7 * 16,
     LARGEST_IMAGE = 16 << 10,
 };
 
 static struct shim unshared, *shim = &unshared;
+static bool vm_has_run;
 static struct vcpu {
     bool exists;
     struct kvm_run *run;
@@ -39,6 +44,10 @@ static struct vcpu {
 /* The counts go to a mapped file, because fpuvm's own filter forbids most system calls. */
 __attribute__((constructor)) static void attach(void)
 {
+    unshared.wide = getenv("FPUVM_SHIM_WIDE");
+    if (!getenv("FPUVM_SHIM"))
+        return;
+
     long fd = syscall(SYS_openat, AT_FDCWD, getenv("FPUVM_SHIM"), O_RDWR);
     long shared =
         syscall(SYS_mmap, NULL, sizeof(*shim), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0L);
@@ -47,6 +56,7 @@ __attribute__((constructor)) static void attach(void)
         __builtin_trap();
     close((int)fd);
     shim = (struct shim *)shared;
+    shim->wide |= unshared.wide;
 }
 
 static bool fails(enum shim_call call)
@@ -105,7 +115,7 @@ int open(const char *path, int flags, ...)
 
 static bool due(enum shim_action action)
 {
-    return shim->action == action && shim->vms == shim->vm && shim->entries >= shim->at;
+    return shim->action == action && shim->vcpus == shim->vcpu && shim->entries >= shim->at;
 }
 
 static void read_marks(int fd, const struct kvm_run *run)
@@ -123,20 +133,45 @@ static void read_marks(int fd, const struct kvm_run *run)
         shim->foreign_marks++;
 }
 
-static int enter(int fd, struct kvm_run *run)
+static void check_first_run(const struct kvm_run *run)
 {
-    struct kvm_sregs *sregs = &run->s.regs.sregs;
+    sigset_t blocked;
 
-    shim->entries++;
-    if (due(SHIM_READ_MARKS))
-        read_marks(fd, run);
-    if (due(SHIM_OPEN_GATE)) {
-        sregs->cr0 &= ~(uint64_t)CR0_TS;
-        sregs->cr3 &= ~(uint64_t)CR3_CLOSED_VIEW;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    shim->first_runs++;
+    shim->unsafe_first_runs += !run->immediate_exit || !sigismember(&blocked, SIGURG) ||
+                               !sigismember(&blocked, SIGALRM) || !sigismember(&blocked, SIGWINCH);
+    vm_has_run = true;
+}
+
+/* The control registers go in through sregs, or through RCX and RAX to ring 0's way back. */
+static void clear_controls(struct kvm_run *run, uint64_t cr0, uint64_t cr3)
+{
+    struct kvm_sync_regs *sync = &run->s.regs;
+
+    if (sync->regs.rip == ((uint64_t)RING0_TOP_BITS << 40 | RING0_RESUME)) {
+        sync->regs.rcx &= ~cr0;
+        sync->regs.rax &= ~cr3;
+    }
+    if ((sync->sregs.cr0 & cr0) || (sync->sregs.cr3 & cr3)) {
+        sync->sregs.cr0 &= ~cr0;
+        sync->sregs.cr3 &= ~cr3;
         run->kvm_dirty_regs |= KVM_SYNC_X86_SREGS;
     }
+}
+
+static int enter(int fd, struct kvm_run *run)
+{
+    if (!vm_has_run)
+        check_first_run(run);
+    shim->entries++;
+    shim->sregs_writes += (run->kvm_dirty_regs & KVM_SYNC_X86_SREGS) != 0;
+    if (due(SHIM_READ_MARKS))
+        read_marks(fd, run);
+    if (due(SHIM_OPEN_GATE))
+        clear_controls(run, CR0_TS, CR3_CLOSED_VIEW);
     if (shim->action == SHIM_IGNORE_TS)
-        sregs->cr0 &= ~(uint64_t)CR0_TS;
+        clear_controls(run, CR0_TS, 0);
     return (int)syscall(SYS_ioctl, fd, KVM_RUN, 0L);
 }
 
@@ -154,8 +189,11 @@ static int vcpu_ioctl(int fd, unsigned request, void *argument)
         shim->other_ioctls++;
     if ((get && due(SHIM_DROP_SAVE)) || (request == KVM_SET_XSAVE && due(SHIM_DROP_RESTORE)))
         return 0;
+    shim->sregs_writes += request == KVM_SET_SREGS;
     if (request == KVM_SET_SREGS && shim->action == SHIM_IGNORE_TS)
         ((struct kvm_sregs *)argument)->cr0 &= ~(uint64_t)CR0_TS;
+    if (shim->wide)
+        host_widen(request, argument);
 
     int result = (int)syscall(SYS_ioctl, fd, request, argument);
 
@@ -182,10 +220,13 @@ int ioctl(int fd, unsigned long request, ...)
 
     if (request == KVM_CREATE_VM) {
         shim->vms++;
-        shim->entries = shim->gets = shim->sets = shim->other_ioctls = 0;
+        vm_has_run = false;
         memset(vcpus, 0, sizeof(vcpus));
     }
-    if (request == KVM_CREATE_VCPU && result >= 0 && result < DESCRIPTORS)
+    if (request == KVM_CREATE_VCPU && result >= 0 && result < DESCRIPTORS) {
+        shim->vcpus++;
+        shim->entries = shim->gets = shim->sets = shim->other_ioctls = shim->sregs_writes = 0;
         vcpus[result].exists = true;
-    return (int)result;
+    }
+    return host_answer(shim, (unsigned)request, argument, (int)result);
 }

@@ -1,4 +1,5 @@
-/* frames SCENE: a handler reads, edits or damages the XSAVE image in its signal frame. */
+/* frames SCENE [MXCSR]: a handler reads, edits or damages the XSAVE image in its signal frame. */
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "guest-tests/lib/handle.h"
@@ -27,6 +28,13 @@ struct image {
 };
 
 static struct registers in, out;
+
+/*
+ * For frames that Linux reads as FXSAVE images. It then clears the AVX state, which on a host with
+ * no compacted XSAVE resets MXCSR too. Only the initial value comes back the same on every host.
+ */
+static uint32_t legacy_mxcsr = 0x1f80;
+
 static void (*edit)(struct image *image, mcontext_t *machine);
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -97,9 +105,10 @@ EDIT(new_modes, image->mxcsr = 0x7f80, image->control = 0x0f7f)
 EDIT(x87_absent, image->present &= ~(uint64_t)X87)
 EDIT(avx_absent, image->present &= ~(uint64_t)AVX)
 EDIT(no_image, machine->fpregs = NULL)
-EDIT(no_magic, image->magic = 0)
-EDIT(no_closing_magic, memset((char *)image + image->size, 0, sizeof(uint32_t)))
-EDIT(oversized, image->size = UINT32_MAX)
+EDIT(no_magic, image->magic = 0, image->mxcsr = legacy_mxcsr)
+EDIT(no_closing_magic, memset((char *)image + image->size, 0, sizeof(uint32_t)),
+     image->mxcsr = legacy_mxcsr)
+EDIT(oversized, image->size = UINT32_MAX, image->mxcsr = legacy_mxcsr)
 EDIT(privileged_flags, machine->gregs[REG_EFL] |= IO_PRIVILEGE | CARRY_FLAG)
 EDIT(reserved_mxcsr, image->mxcsr = UINT32_MAX)
 EDIT(reserved_header, image->reserved[0] = 1)
@@ -130,6 +139,7 @@ int main(int argc, char **argv)
         SCENE(non_canonical_return),
     };
 
-    (void)argc;
+    if (argc > 2)
+        legacy_mxcsr = (uint32_t)strtoul(argv[2], NULL, 0);
     return scenes_play(argv[1], scenes, COUNT_OF(scenes));
 }

@@ -9,7 +9,7 @@
 /* Only a hang reaches this. */
 #define PATIENCE "timeout --foreground -s KILL 240"
 
-/* Without its costs, auto would measure them in a VM that the shim would take for the guests'. */
+/* Without its costs, auto would measure them in runs that the shim would take for the guests'. */
 const char *const machine_policies[POLICIES] = {
     "always",
     "eager",
@@ -181,6 +181,11 @@ bool machine_has_ts(void)
     struct run run = machine_run("--policy lazy $G/yield 0");
 
     return !strcmp(report_string(&run, "gate"), "ts");
+}
+
+bool machine_narrows(void)
+{
+    return machine_run("--features sse $G/empty").status == 0;
 }
 
 const char *machine_gate(int number)

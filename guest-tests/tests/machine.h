@@ -80,6 +80,7 @@ void machine_assert_message(const struct run *run, int status, const char *words
 /* The gates by number: 0 is the host's own, and 1 is `patch` where the host's own is `ts`. */
 const char *machine_gate(int number);
 bool machine_has_ts(void);
+bool machine_narrows(void); /* this host enforces --features */
 bool machine_is_emulated(void);
 
 /* Whether add_tests() should add only the few that test_system_qemu has time for. */

@@ -92,6 +92,9 @@ END_TEST
 
 START_TEST(features_narrow_what_a_guest_sees)
 {
+    if (!machine_narrows())
+        test_skip("this host does not enforce --features; test_hosts checks the refusal");
+
     struct run run = machine_run("--features sse $G/matrix avx2 : -n 2 $G/canary 50");
 
     assert_count(run, "guests.0.exit_code", ==, 77);

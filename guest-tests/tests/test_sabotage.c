@@ -11,14 +11,14 @@ enum {
     XSAVE_LEAF = 0xd
 };
 
-/* Runs `words` unharmed, to learn which VM is the guests', and then with `orders`. */
+/* Runs `words` unharmed, to learn which vCPU is the guests', and then with `orders`. */
 static struct run run_twice(struct shim *orders, const char *words)
 {
     struct shim watch = {.action = SHIM_WATCH};
     struct run run = machine_run_shimmed(&watch, "%s", words);
 
     assert_status(run, 0);
-    orders->vm = watch.vms;
+    orders->vcpu = watch.vcpus;
     return machine_run_shimmed(orders, "%s", words);
 }
 

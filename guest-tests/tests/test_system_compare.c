@@ -83,16 +83,18 @@ START_TEST(the_tables_of_several_workloads_wait_for_verbose)
 
 START_TEST(the_whole_suite_runs)
 {
-    struct run run =
-        parsed(machine_shell(JSON "--runs 1 --policy adaptive --workload units,short,mixes,classic "
-                                  "--features sse </dev/null"));
+    const bool narrows = machine_narrows();
+    struct run run = parsed(machine_shell(
+        JSON "--runs 1 --policy adaptive --workload units,short,mixes,classic %s </dev/null",
+        narrows ? "--features sse" : ""));
     struct run list = parsed(machine_shell("$FPUVM compare --list --format json"));
+    const size_t skipped =
+        !!strstr(run.err, "skipping avx2: ") + !!strstr(run.err, "skipping avx512: ");
 
-    assert_contains(run.err, "skipping avx2: ");
-    assert_contains(run.err, "skipping avx512: ");
+    ck_assert(!narrows || skipped == 2);
     assert_contains(run.err, "null-call: this workload never switched");
     ck_assert_uint_eq(json_array_size(report_at(&run, "runs")),
-                      json_array_size(report_at(&list, "rows")) - 4 - REAL_WORKLOADS);
+                      json_array_size(report_at(&list, "rows")) - 2 - skipped - REAL_WORKLOADS);
     ck_assert(!strstr(run.err, "pinned"));
     json_decref(run.report);
 }
@@ -237,6 +239,9 @@ static const struct {
 
 START_TEST(failures_have_a_message_and_a_status)
 {
+    if (strstr(failures[_i].words, "--features") && !machine_narrows())
+        test_skip("this host does not enforce --features");
+
     struct run run = machine_shell(COMPARE "--policy eager %s </dev/null", failures[_i].words);
 
     assert_status(run, failures[_i].status);

@@ -70,6 +70,8 @@ json_t *report_host(const struct host *host)
     put_text(&object, "fpuvm", FPUVM_VERSION);
     put_text(&object, "features", feature_names[host->features]);
     put_count(&object, "xcr0", host->xcr0);
+    put_count(&object, "state", host->state);
+    put_text(&object, "route", route_names[host->route]);
     put(&object, "emulated", json_boolean(getenv("FPUVM_EMULATED")));
     return object;
 }
@@ -195,6 +197,23 @@ static json_t *guest_of(const struct guest_result *guest, const uint64_t *fpu_sl
     return object;
 }
 
+static json_t *times_of(const struct time_summary *times)
+{
+    json_t *object = json_object();
+
+    for (size_t kind = 0; kind < TIMED_KINDS; kind++) {
+        json_t *one = json_object();
+
+        put_count(&one, "count", times[kind].count);
+        put_count(&one, "total_ns", times[kind].total_ns);
+        put_count(&one, "median_ns", times[kind].median_ns);
+        put_count(&one, "p99_ns", times[kind].p99_ns);
+        put_count(&one, "max_ns", times[kind].max_ns);
+        put(&object, timed_names[kind], one);
+    }
+    return object;
+}
+
 json_t *report_build(const struct report_source *source)
 {
     const struct machine *machine = source->machine;
@@ -217,6 +236,7 @@ json_t *report_build(const struct report_source *source)
     put_count(&report, "switches", result->switches);
     put_count(&report, "migrations", result->migrations);
     put_counts(&report, &result->counts);
+    put(&report, "exit_times", times_of(result->exit_times));
     for (unsigned kernel = 0; vfpu_copy_kernel_name(kernel); kernel++)
         if (result->copied[kernel])
             put_count(&copied, vfpu_copy_kernel_name(kernel), result->copied[kernel]);

@@ -10,19 +10,19 @@
 #include "vcpu/x86.h"
 
 #define CPUID_ENTRIES_MAX 256
-#define LEAF_XSAVE        0xd
-#define LEAF_EXTENDED     0x80000001
 #define LEAF_ADDRESSES    0x80000008
 #define PHYSICAL_BITS_MIN 36
 #define SYNC_REGS         (KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS | KVM_SYNC_X86_EVENTS)
 #define BIT(n)            (1U << (n))
+#define BIT_XGETBV1       BIT(2)
 
 const char *const feature_names[] = {"sse", "avx2", "avx512", "host", NULL};
+const char *const route_names[] = {"port", "ring0"};
 
 static const uint64_t feature_xcr0[] = {
-    [FEATURES_SSE] = XSTATE_X87 | XSTATE_SSE,
-    [FEATURES_AVX2] = XSTATE_X87 | XSTATE_SSE | XSTATE_AVX,
-    [FEATURES_AVX512] = XSTATE_X87 | XSTATE_SSE | XSTATE_AVX | XSTATE_AVX512,
+    [FEATURES_SSE] = VFPU_FEATURES_LEGACY,
+    [FEATURES_AVX2] = VFPU_FEATURES_LEGACY | VFPU_FEATURE_AVX,
+    [FEATURES_AVX512] = VFPU_FEATURES_LEGACY | VFPU_FEATURE_AVX | VFPU_FEATURES_AVX512,
 };
 
 enum {
@@ -85,9 +85,9 @@ static const struct isa_bits {
     {LEAF_XSAVE,
      1,
      EAX,
-     {bit_XSAVEOPT | bit_XSAVEC | BIT(2) /* XGETBV1 */},
+     {bit_XSAVEOPT | bit_XSAVEC | BIT_XGETBV1},
      BIT(3) | BIT(4) /* XSAVES, XFD */},
-    {LEAF_EXTENDED,
+    {LEAF_EXTENDED_FEATURES,
      0,
      ECX,
      {bit_LAHF_LM | bit_ABM | bit_SSE4a | bit_PRFCHW | bit_TBM, bit_XOP | bit_FMA4},
@@ -134,29 +134,61 @@ static void shape_cpuid(const struct host *host)
             if (entry->function == isa_bits[row].leaf && entry->index == isa_bits[row].subleaf)
                 copy_isa_bits(entry, &isa_bits[row], host->features);
         if (entry->function == LEAF_XSAVE)
-            narrow_xsave_leaf(entry, host->xcr0 | XSTATE_PKRU);
+            narrow_xsave_leaf(entry, host->offered | VFPU_FEATURE_PKRU);
     }
+}
+
+static struct kvm_cpuid_entry2 *xsave_leaf(const struct host *host, uint32_t subleaf)
+{
+    for (uint32_t i = 0; i < host->cpuid->nent; i++)
+        if (host->cpuid->entries[i].function == LEAF_XSAVE &&
+            host->cpuid->entries[i].index == subleaf)
+            return &host->cpuid->entries[i];
+    return NULL;
+}
+
+/* A guest's own XRSTOR would refuse a frame that marks PKRU, unless XCR0 has it. */
+uint64_t host_frame_state(const struct host *host)
+{
+    bool pkru_is_last = host->state < 2 * VFPU_FEATURE_PKRU;
+
+    return host->state & ~(pkru_is_last ? VFPU_FEATURE_PKRU & ~host->xcr0 : 0);
+}
+
+void host_list_state(const struct host *host)
+{
+    xsave_leaf(host, 0)->eax |= (uint32_t)host->state;
+}
+
+void host_hide_xgetbv1(const struct host *host)
+{
+    xsave_leaf(host, 1)->eax &= ~BIT_XGETBV1;
+}
+
+enum features features_in(uint64_t xcr0)
+{
+    enum features features = FEATURES_AVX512;
+
+    while (features > FEATURES_SSE && (feature_xcr0[features] & ~xcr0))
+        features--;
+    return features;
 }
 
 static bool choose_features(struct host *host, enum features wanted, struct failure *failure)
 {
-    uint64_t supported = 0;
+    uint64_t supported = xsave_leaf(host, 0) && xsave_leaf(host, 1) ? xsave_leaf(host, 0)->eax : 0;
 
-    for (uint32_t i = 0; i < host->cpuid->nent; i++)
-        if (host->cpuid->entries[i].function == LEAF_XSAVE && host->cpuid->entries[i].index == 0)
-            supported = host->cpuid->entries[i].eax;
     if (feature_xcr0[FEATURES_SSE] & ~supported)
         return fail(failure, "this host's KVM offers no XSAVE, which fpuvm needs");
-    host->features = FEATURES_AVX512;
-    while (host->features > FEATURES_SSE && (feature_xcr0[host->features] & ~supported))
-        host->features--;
-    if (wanted != FEATURES_HOST) {
+    host->features = features_in(supported);
+    host->narrowed = wanted != FEATURES_HOST;
+    if (host->narrowed) {
         if (wanted > host->features)
             return fail(failure, "--features %s: this host has no more than %s",
                         feature_names[wanted], feature_names[host->features]);
         host->features = wanted;
     }
-    host->xcr0 = feature_xcr0[host->features];
+    host->offered = host->xcr0 = host->state = feature_xcr0[host->features];
     return true;
 }
 

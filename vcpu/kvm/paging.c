@@ -6,7 +6,8 @@
 
 #include <sys/mman.h>
 
-#define TOP_SHIFT       39
+#include "vcpu/kvm/ring0.h"
+
 #define DIRECTORY_SHIFT 21 /* an entry of a directory names a last-level table */
 #define LEVEL_BITS      9
 #define PTE_TABLE       (PTE_USED | PTE_WRITABLE | PTE_USER)
@@ -165,7 +166,7 @@ static uint64_t closed_entry(uint64_t open, struct code_list code, size_t page)
 {
     uint64_t known = page < code.count ? code.pages[page] : CODE_ASSUMED;
 
-    if (!open || (open & PTE_NO_EXEC))
+    if (!open || (open & PTE_NO_EXEC) || known == CODE_NONE)
         return open;
     if (known == CODE_UNEXAMINED || known == CODE_ASSUMED)
         return open | PTE_NO_EXEC | PTE_CODE(known);
@@ -203,6 +204,7 @@ static bool write_entries(const struct paging *paging, struct change *change, ui
         uint64_t old = closed[i], block = round_down(old & PTE_FRAME, BLOCK);
 
         publish(&closed[i], closed_entry(entry, change->code, (start - change->start) / PAGE + i));
+        change->stale |= old && !(old & CODE_MASK) && old != closed[i];
         if ((old & CODE_MASK) != PTE_CODE(CODE_COPIED) || old == closed[i] || block == copies)
             continue;
         ok &= !copies || vm_forget(paging->vm, copies, BLOCK);
@@ -274,15 +276,28 @@ bool paging_refresh(const struct paging *paging, uint64_t page)
     return vm_forget(paging->vm, block_at(paging, page) + page % BLOCK, PAGE);
 }
 
-enum code paging_code_at(const struct paging *paging, uint64_t address, uint8_t *byte)
+static uint64_t observe_page(const struct paging *paging, uint64_t view, uint64_t address)
 {
-    const uint64_t *at = address < USER_TOP ? page_entry(paging, CLOSED_VIEW, address) : NULL;
-    uint64_t entry = at ? observe(at) : 0;
+    const uint64_t *at = address < USER_TOP ? page_entry(paging, view, address) : NULL;
+
+    return at ? observe(at) : 0;
+}
+
+uint8_t paging_peek(const struct paging *paging, bool closed_view, uint64_t address)
+{
+    uint64_t entry = observe_page(paging, closed_view ? CLOSED_VIEW : 0, address);
+
+    return entry ? ((const uint8_t *)table_at(paging, entry))[address % PAGE] : 0;
+}
+
+enum code paging_code_at(const struct paging *paging, uint64_t address, const uint8_t **copy)
+{
+    uint64_t entry = observe_page(paging, CLOSED_VIEW, address);
 
     if (!(entry & CODE_MASK))
         return CODE_NONE;
     if ((entry & CODE_MASK) == PTE_CODE(CODE_COPIED))
-        *byte = ((const uint8_t *)table_at(paging, entry))[address % PAGE];
+        *copy = (const uint8_t *)table_at(paging, entry) + address % PAGE;
     return (enum code)(((entry & CODE_MASK) >> CODE_SHIFT) - 1);
 }
 
@@ -330,6 +345,7 @@ void paging_destroy(struct paging *paging)
         give_view(paging, 0);
         if (paging->has_closed_view)
             give_view(paging, CLOSED_VIEW);
+        ring0_keep_root(paging->vm, paging->root);
         tables_give(paging->vm, paging->root);
     }
     *paging = (struct paging){0};

@@ -28,10 +28,10 @@ enum code {
     CODE_UNEXAMINED, /* its true bytes, not executable: entering it is a scan exit */
     CODE_ASSUMED,    /* the same, but entering it is an assumed trap */
     CODE_COPIED,     /* a copy, in which each FPU instruction traps */
-    CODE_NONE,       /* the page is no code */
+    CODE_NONE,       /* what the open view has: it is no code, or needs no patch */
 };
 
-/* For each page from a range's start: CODE_UNEXAMINED, CODE_ASSUMED or the address of its copy. */
+/* For each page from a range's start: the address of its copy, or another enum code. */
 struct code_list {
     const uint64_t *pages;
     size_t count; /* the pages after these are CODE_ASSUMED */
@@ -70,7 +70,10 @@ bool paging_advise(const struct paging *paging, uint64_t start, uint64_t end, in
 /* For a page that faulted though its entry allows the access: drops what the host has cached. */
 bool paging_refresh(const struct paging *paging, uint64_t page);
 
-/* Any thread may ask at any time, of any address. For CODE_COPIED it sets `*byte` to the copy's. */
-enum code paging_code_at(const struct paging *paging, uint64_t address, uint8_t *byte);
+/* Any thread may ask at any time, of any address. For CODE_COPIED, `*copy` is the copy's byte. */
+enum code paging_code_at(const struct paging *paging, uint64_t address, const uint8_t **copy);
+
+/* Likewise: a byte of code that has just run, or 0 if it is not mapped. */
+uint8_t paging_peek(const struct paging *paging, bool closed_view, uint64_t address);
 
 #endif

@@ -85,9 +85,19 @@ uint64_t tables_take(struct vm *vm, uint64_t size, uint64_t alignment)
     return arena->physical + arena->used - size;
 }
 
+static struct arena *arena_of(const struct vm *vm, uint64_t physical)
+{
+    return vm_at(vm, round_down(physical, ARENA_SIZE));
+}
+
+void tables_share(struct vm *vm, uint64_t physical)
+{
+    arena_of(vm, physical)->loans++;
+}
+
 void tables_give(struct vm *vm, uint64_t physical)
 {
-    struct arena *arena = vm_at(vm, round_down(physical, ARENA_SIZE));
+    struct arena *arena = arena_of(vm, physical);
 
     arena->loans--;
     retire_if_dead(vm, arena);

@@ -20,6 +20,9 @@ struct tables {
 /* The physical address of adjacent zeroed pages, at a multiple of `alignment`; or 0, with errno. */
 uint64_t tables_take(struct vm *vm, uint64_t size, uint64_t alignment);
 
+/* Lends the same pages once more: they come back after one more tables_give(). */
+void tables_share(struct vm *vm, uint64_t physical);
+
 /* Takes what tables_take() gave. No vCPU is running on those tables, or will again. */
 void tables_give(struct vm *vm, uint64_t physical);
 

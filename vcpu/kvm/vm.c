@@ -174,7 +174,7 @@ bool vm_create(struct vm *vm, const struct host *host, unsigned vcpus, struct fa
         return fail(failure, "KVM_CREATE_VM failed: %m");
     if (ioctl(vm->fd, KVM_SET_NR_MMU_PAGES, SHADOW_PAGES))
         return fail(failure, "KVM_SET_NR_MMU_PAGES failed: %m");
-    if (!reserve_memory(vm) || !ring0_build(vm, vcpus))
+    if (!reserve_memory(vm) || !ring0_build(vm, vcpus + 1))
         return fail(failure, "cannot give the VM its first memory: %m");
     return true;
 }

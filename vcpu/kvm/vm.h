@@ -27,6 +27,9 @@ struct vm {
     struct tables tables;
     uint64_t ring0;       /* the physical address of struct ring0 */
     uint64_t ring0_entry; /* the top-level entry that maps it */
+    uint64_t empty_root;  /* a top-level table with no other entry */
+    unsigned ring0_cpus;  /* the guests' vCPUs, and then the probe's */
+    unsigned next_vcpu_id;
 };
 
 /* After a failure too, release it with vm_destroy(). */

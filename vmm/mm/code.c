@@ -29,12 +29,12 @@ bool code_examine(struct space *space, guest_addr address)
 {
     const struct region *region = regions_at(&space->regions, address);
     guest_addr page = round_down(address, PAGE);
-    uint8_t byte;
+    const uint8_t *copy;
 
     if (!region || !(region->flags & REGION_BACKED))
         return true;
     /* Another vCPU came first, or this one had the old entry cached. */
-    if (paging_code_at(&space->paging, address, &byte) != CODE_UNEXAMINED)
+    if (paging_code_at(&space->paging, address, &copy) != CODE_UNEXAMINED)
         return paging_refresh(&space->paging, page);
 
     struct source *source = region->source;

@@ -4,14 +4,15 @@
 
 #include <sys/queue.h>
 
+#include "vcpu/gate/gate.h"
 #include "vcpu/kvm/vm.h"
 
 struct memory {
     struct vm *vm;
-    bool has_closed_views; /* for the patch gate */
-    uint64_t *copied;      /* the run's bytes by copy kernel */
-    int pagemap_fd;        /* the monitor's own, or -1 */
-    int broken;            /* the errno of a host call that failed half-way: no guest may run */
+    enum patches patches; /* what the closed views trap, if there are any */
+    uint64_t *copied;     /* the run's bytes by copy kernel */
+    int pagemap_fd;       /* the monitor's own, or -1 */
+    int broken;           /* the errno of a host call that failed half-way: no guest may run */
     LIST_HEAD(, space) spaces;
     TAILQ_HEAD(, source) sources; /* the least recently used first */
     size_t idle_sources;

@@ -149,13 +149,13 @@ bool source_prepare_code(struct source *source)
     struct memory *memory = source->memory;
     const struct source *other;
 
-    if (!memory->has_closed_views || source->patch.pages || source->distrusted)
+    if (memory->patches == PATCHES_NONE || source->patch.pages || source->distrusted)
         return true;
     TAILQ_FOREACH (other, &memory->sources, link)
         if (other->writable && source_is_file(other, source->stat.st_dev, source->stat.st_ino))
             source->distrusted = true;
     if (source->distrusted ||
-        patch_create(&source->patch, memory->vm, source->fd, source_size(source)))
+        patch_create(&source->patch, memory->vm, memory->patches, source->fd, source_size(source)))
         return true;
     patch_destroy(&source->patch);
     return false;

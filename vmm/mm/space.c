@@ -78,7 +78,7 @@ struct space *space_create(struct memory *memory, struct budget *budget)
     *space = (struct space){.memory = memory, .budget = budget, .holds = 1};
     LIST_INSERT_HEAD(&memory->spaces, space, link);
     if (regions_reserve(&space->regions) &&
-        paging_create(&space->paging, memory->vm, memory->has_closed_views))
+        paging_create(&space->paging, memory->vm, memory->patches != PATCHES_NONE))
         return space;
 
     int error = errno;
@@ -192,7 +192,7 @@ int space_publish(struct space *space, const struct region *part)
     if (!is_backed(part))
         return 0;
     if (has_evidence(part))
-        code = patch_list(&part->source->patch, part->offset);
+        code = patch_list(&part->source->patch, part->offset, part->end - part->start);
     return check(space, paging_protect(&space->paging, part->start, part->end, part->rights, code));
 }
 

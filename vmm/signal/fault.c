@@ -12,6 +12,8 @@ static bool hides_protection_fault(const struct thread *thread)
     uint8_t bytes[INSTRUCTION_MAX + 1];
     size_t size = 0;
 
+    if (!thread->commons->host->hides_gp)
+        return false;
     while (size < sizeof(bytes) && guest_read(thread->space, &bytes[size], regs.rip + size, 1) == 0)
         size++;
     return decode_is_protection_fault(bytes, size, &regs, context_base(&thread->context, BASE_FS),

@@ -19,9 +19,8 @@
 #define MAGIC_2        0x46505845U
 #define FRAME_FLAGS    7 /* UC_FP_XSTATE, UC_SIGCONTEXT_SS, UC_STRICT_RESTORE_SS */
 
-/* Guests get nothing past AVX-512, which ends at 2,688 bytes. */
 union image {
-    _Alignas(VFPU_IMAGE_ALIGN) uint8_t bytes[PAGE];
+    _Alignas(VFPU_IMAGE_ALIGN) uint8_t bytes[STATE_SIZE_MAX + sizeof(MAGIC_2)];
     struct {
         uint8_t legacy[FXSAVE_SIZE];
         uint64_t xstate_bv;
@@ -104,7 +103,7 @@ static bool write_image(struct thread *thread, guest_addr to)
         MAGIC_1, size + (uint32_t)sizeof(magic), vfpu_layout_features(layout), size, {0}};
     union image saved, image;
 
-    /* KVM also saves PKRU and, in older kernels, other components that are not the guest's. */
+    /* KVM may save components that are in no frame. */
     memcpy(saved.bytes, thread->context.area, size);
     saved.xstate_bv &= marks.features;
     if (vfpu_image_convert(layout, image.bytes, size, layout, saved.bytes, size, NULL))
@@ -117,15 +116,15 @@ static bool write_image(struct thread *thread, guest_addr to)
 }
 
 /*
- * Gives the thread the state in `image` or, if that is NULL, the initial one. PKRU is in no frame,
- * as guests are not offered it. It lies past all that they are offered, and is kept.
+ * Gives the thread the state in `image` or, if that is NULL, the initial one. Where PKRU is in no
+ * frame, it lies past all that is, and is kept.
  */
 static bool replace_state(struct thread *thread, const struct vfpu_layout *layout,
                           const union image *image)
 {
     const struct vfpu_layout *own = thread->commons->layout;
     union image *area = thread->context.area;
-    uint64_t pkru = area->xstate_bv & XSTATE_PKRU;
+    uint64_t pkru = area->xstate_bv & VFPU_FEATURE_PKRU & ~vfpu_layout_features(own);
     int error = image ? vfpu_image_convert(own, area, vfpu_layout_size(own), layout, image,
                                            vfpu_layout_size(layout), NULL)
                       : vfpu_image_init(own, area, vfpu_layout_size(own));
