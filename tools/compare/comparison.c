@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define Z_ONE_PERCENT 2.576 /* two-sided */
+#define UNEVEN        0.1
 #define LEAST_GAP     0.01
 
 size_t comparison_runs(const struct comparison *comparison)
@@ -148,6 +149,33 @@ size_t comparison_prices(const struct comparison *comparison)
     return strcmp(comparison->prices[PRICE_MAIN].name, comparison->prices[PRICE_KERNEL].name) == 0
                ? 1
                : PRICES;
+}
+
+/* A timer makes more switches in a run that the host happened to slow down, and so a higher cost.
+ */
+static void warn_of_uneven_runs(struct comparison *comparison)
+{
+    double least = INFINITY, most = 0;
+
+    for (size_t i = 0; i < comparison->policies->count; i++) {
+        double switches =
+            metric_value(&metric_switches, comparison_typical(comparison, i), ALL_GUESTS);
+
+        least = fmin(least, switches);
+        most = fmax(most, switches);
+    }
+    if (most > least * (1 + UNEVEN) && !(comparison->warnings.flaws & FLAW_FEW_SWITCHES))
+        warnings_add(&comparison->warnings, 0,
+                     "the policies' runs had from %.0f to %.0f switches, so costs that are as "
+                     "close as that may be in either order.",
+                     least, most);
+}
+
+void comparison_warn(struct comparison *comparison)
+{
+    warn_of_report(&comparison->warnings,
+                   comparison->survey ? comparison->survey : comparison->reference, ~0U);
+    warn_of_uneven_runs(comparison);
 }
 
 void comparison_free(struct comparison *comparison)

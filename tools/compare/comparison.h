@@ -65,6 +65,9 @@ bool comparison_is_timed(const struct comparison *comparison);
 bool comparison_slower(const struct comparison *comparison, size_t policy, size_t other);
 bool comparison_behind(const struct comparison *comparison, size_t policy);
 
+/* Fills in the warnings, after all runs. */
+void comparison_warn(struct comparison *comparison);
+
 void comparison_free(struct comparison *comparison);
 
 #endif

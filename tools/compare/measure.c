@@ -227,8 +227,7 @@ static int run_untimed(struct session *session)
         status = run_reported(session, session->eager, PRICE_MAIN, true, &comparison->survey);
     if (status)
         return status;
-    warn_of_report(&comparison->warnings,
-                   comparison->survey ? comparison->survey : comparison->reference, ~0U);
+    comparison_warn(comparison);
     return comparison->warnings.failed ? cli_error("out of memory") : 0;
 }
 

@@ -71,7 +71,8 @@ const struct workload workloads[] = {
      "gcc -O2 -pipe -include stdio.h -include stdlib.h -c -o /dev/null -x c -' a.o b.o c.o d.o",
      "make sh gcc as", WORKLOAD_TIMER},
     {"database", "real", "two SQLite databases that fill, index and join a table",
-     "-n 2 sqlite3 -init /dev/null :memory: 'create table t as with recursive n(i) as (select 1 "
+     "-n 2 sqlite3 -init /dev/null :memory: 'pragma temp_store = memory; create table t as with "
+     "recursive n(i) as (select 1 "
      "union all select i + 1 from n where i < 100000) "
      "select i, hex(i * i % 99991) as k from n; create index x on t(k); select count(*) from t a "
      "join t b using (k);'",

@@ -48,7 +48,8 @@ __attribute__((format(printf, 2, 3))) static int open_matching(struct build_id w
 
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
     struct build_id id = build_id_of(elf);
-    bool matches = id.size == wanted.size && memcmp(id.bytes, wanted.bytes, (size_t)id.size) == 0;
+    bool matches =
+        id.bytes && id.size == wanted.size && memcmp(id.bytes, wanted.bytes, (size_t)id.size) == 0;
 
     elf_end(elf);
     if (!matches)

@@ -131,7 +131,7 @@ void ranking_describe(const struct ranking *ranking, FILE *out)
 {
     size_t cheapest = ranking_cheapest(ranking);
     double ratio = ranking_against_eager(ranking, cheapest);
-    bool same[CLI_POLICIES_MAX];
+    bool same[CLI_POLICIES_MAX] = {false};
 
     for (size_t i = 0; i < ranking->policies->count; i++)
         same[i] = ranking_same_counts(ranking, i, cheapest);

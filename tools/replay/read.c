@@ -351,10 +351,14 @@ bool trace_read(struct trace *trace, struct text_file *file)
 {
     struct reader reader = {.csv = csv_open(file), .trace = trace};
     uint32_t first;
-    /* Domain 0 is that of rows that name none. */
-    bool ok = reader.csv && names_intern(&reader.domains, "0", &first);
 
-    if (reader.csv && !ok)
+    if (!reader.csv)
+        return false;
+
+    /* Domain 0 is that of rows that name none. */
+    bool ok = names_intern(&reader.domains, "0", &first);
+
+    if (!ok)
         cli_error("out of memory");
     ok = ok && find_header(&reader) && read_rows(&reader);
     names_free(&reader.vcpus);

@@ -143,6 +143,23 @@ START_TEST(a_flawed_run_gets_no_advice)
     comparison_free(&comparisons[1]);
 }
 
+START_TEST(uneven_runs_are_pointed_out)
+{
+    struct comparison comparison = race(0);
+    json_t *lazy = json_array_get(comparison.reports[1], 0);
+
+    comparison.reference = json_incref(json_array_get(comparison.reports[0], 0));
+    json_object_set_new(lazy, "switches", json_integer(1090));
+    comparison_warn(&comparison);
+    ck_assert_ptr_null(comparison.warnings.sentences);
+    json_object_set_new(lazy, "switches", json_integer(1110));
+    comparison_warn(&comparison);
+    assert_contains(json_string_value(json_array_get(comparison.warnings.sentences, 0)),
+                    "from 1000 to 1110 switches");
+    ck_assert_uint_eq(comparison.warnings.flaws, 0);
+    comparison_free(&comparison);
+}
+
 START_TEST(output_is_compared_whole_however_it_was_written)
 {
     static char text[100000];
@@ -185,6 +202,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, counts_decide_and_times_check, 0, COUNT_OF(races));
     tcase_add_loop_test(tests, a_flawed_run_gets_no_advice, 0, COUNT_OF(flaws));
+    tcase_add_test(tests, uneven_runs_are_pointed_out);
     tcase_add_test(tests, output_is_compared_whole_however_it_was_written);
     tcase_add_test(tests, the_first_line_that_differs_is_shown);
 }
