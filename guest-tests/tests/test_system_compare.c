@@ -165,7 +165,7 @@ START_TEST(a_broken_run_fails_loudly)
     test_write_file(test_scratch("shim"), &shim, sizeof(shim));
     assert_status(machine_shell("%s", command), 0);
     memcpy(&shim, test_read_file(test_scratch("shim"), NULL), sizeof(shim));
-    shim = (struct shim){.action = SHIM_OPEN_GATE, .vm = shim.vms, .at = shim.entries / 2};
+    shim = (struct shim){.action = SHIM_OPEN_GATE, .vcpu = shim.vcpus, .at = shim.entries / 2};
     test_write_file(test_scratch("shim"), &shim, sizeof(shim));
 
     struct run run = machine_shell("%s", command);
