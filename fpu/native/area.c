@@ -128,15 +128,18 @@ int vfpu_native_import(const struct vfpu_native *vnative, void *area,
                        uint64_t *missing)
 {
     const struct native *native = (const struct native *)vnative;
+
+    if (missing)
+        *missing = 0;
+    if (!is_set_up(native))
+        return VFPU_EUNINIT;
+
     uint64_t held = native->gated | native->ungated | (native->host.pkru ? VFPU_FEATURE_PKRU : 0);
     uint64_t used = 0;
     uint32_t pkru = vfpu_layout_features(layout) & VFPU_FEATURE_PKRU ? 0 : VFPU_NATIVE_PKRU_INITIAL;
     struct view gated;
-    int error = is_set_up(native) ? vfpu__view_open_strictly(&gated, layout_of(layout), image, size)
-                                  : VFPU_EUNINIT;
+    int error = vfpu__view_open_strictly(&gated, layout_of(layout), image, size);
 
-    if (missing)
-        *missing = 0;
     if (error || (error = vfpu_image_used(layout, image, size, &used)))
         return error;
     if ((uintptr_t)area % VFPU_IMAGE_ALIGN)

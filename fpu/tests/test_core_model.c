@@ -273,6 +273,16 @@ static void do_destroy(void)
     create(task);
 }
 
+/* Clang's AddressSanitizer turns these calls' assignments into calls that use the registers. */
+static bool can_fork_and_exec(void)
+{
+#if defined(__clang__) && defined(SANITIZED)
+    return !vfpu_native_area_size(&RIG->native);
+#else
+    return true;
+#endif
+}
+
 static size_t area_size(void)
 {
     return vfpu_native_area_size(&RIG->native) ?: SLOTS * sizeof(uint32_t);
@@ -283,7 +293,7 @@ static void do_fork(void)
 {
     struct task *parent = pick_context(), *child = pick_context();
 
-    if (!parent || !child || child == parent || child->running)
+    if (!parent || !child || child == parent || child->running || !can_fork_and_exec())
         return;
     PERSIST(vfpu_context_end(VFPU, &child->context), 0);
     RIG->ops->create(RIG, &child->context, child->area, child->domain = parent->domain);
@@ -301,7 +311,7 @@ static void do_exec(void)
     struct task *task = pick_context();
     uint32_t domain = pick(domains);
 
-    if (!task)
+    if (!task || !can_fork_and_exec())
         return;
     create(&initial);
     PERSIST(vfpu_context_reset(VFPU, &task->context, initial.area, area_size(), domain),

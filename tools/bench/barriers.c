@@ -1,5 +1,4 @@
-/* fpuvm bench barriers: the core's own time, in each kind of build, over a back end that is free.
- */
+/* fpuvm bench barriers: the core's own time in each kind of build, over a free back end. */
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>

@@ -3,6 +3,7 @@
 #include <vfpu/borrow.h>
 #include <vfpu/native.h>
 
+#include "fpu/core/x86.h"
 #include "tools/bench/bench.h"
 
 #define ROUNDS        BENCH_ROUNDS_MAX
@@ -10,8 +11,6 @@
 #define METHODS       VFPU_NATIVE_XSAVES /* those before it work in ring 3 */
 #define RIVALS_MAX    16
 #define MANY_CONTEXTS 65536 /* their save areas are larger than most caches */
-
-#define GATED_FEATURES (VFPU_FEATURES_LEGACY | VFPU_FEATURE_AVX | VFPU_FEATURES_AVX512)
 
 /* One rival: contexts that take turns. */
 struct subject {
@@ -257,9 +256,9 @@ static bool run(struct bench *bench)
 
     /* A process has no tiles until it asks for them. FXSAVE is refused if there is AVX. */
     vfpu_native_probe(&host);
-    host.features &= GATED_FEATURES | VFPU_FEATURE_PKRU;
+    host.features &= FEATURES_GATED | VFPU_FEATURE_PKRU;
     for (unsigned method = 0; method < METHODS; method++) {
-        pairs[field.count] = with(host, method, GATED_FEATURES);
+        pairs[field.count] = with(host, method, FEATURES_GATED);
         enter(&field, "bare pair", bare[method], pairs[field.count], 2);
     }
     if (!race(bench, &field, "instructions", &best))
@@ -272,9 +271,9 @@ static bool run(struct bench *bench)
             enter(&field, "eager switch", switch_loop, with(host, method, host.features), 2);
     enter(&field, "owner hit (mean of out and in)", hit_loop, host, 2);
     if (host.features & VFPU_FEATURE_PKRU) {
-        enter(&field, "eager switch, no PKRU", switch_loop, with(host, host.method, GATED_FEATURES),
+        enter(&field, "eager switch, no PKRU", switch_loop, with(host, host.method, FEATURES_GATED),
               2);
-        enter(&field, "owner hit, no PKRU", hit_loop, with(host, host.method, GATED_FEATURES), 2);
+        enter(&field, "owner hit, no PKRU", hit_loop, with(host, host.method, FEATURES_GATED), 2);
     }
     enter(&field, "full borrow, then restore", lone_borrows, host, 2);
     enter(&field, "full borrow in a batch", batched_borrows, host, 2);
