@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "vmm/fs/streams.h"
 #include "vmm/loop.h"
 #include "vmm/parts.h"
 
@@ -117,6 +118,8 @@ bool machine_run(struct machine *machine, const struct run_config *run, struct f
 
     machine->run.config = *run;
     host_streams_init(&machine->run.streams);
+    for (size_t i = 0; i < machine->config.guest_count; i++)
+        streams_connect(&machine->guests[i]);
     for (unsigned i = 0; i < machine->config.vcpus; i++)
         if (!vcpu_set_policy(&machine->vcpus[i], &run->policy, &machine->gate, run->trace, failure))
             machine_fail(&machine->commons, CUT_ERROR, failure);

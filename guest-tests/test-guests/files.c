@@ -1,8 +1,12 @@
 /* files SCENE PATH [PATH]: what a guest can do with a path. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -98,11 +102,85 @@ static void changing(void)
     note("unlink", unlink(path));
 }
 
+static void filling(void)
+{
+    static const char block[1 << 16];
+
+    for (int round = 0; round < 2; round++) {
+        int fd = open(path, O_WRONLY | O_CREAT, 0644);
+        long total = 0;
+
+        while (total < 64 << 20 && write(fd, block, sizeof(block)) > 0)
+            total += (long)sizeof(block);
+        printf("%s: %m\n",
+               total > 16 << 20 && total < 32 << 20 ? "over 16 MiB, under 32" : "other");
+        close(fd);
+        unlink(path);
+    }
+}
+
+static int lock(int fd, int command, short type)
+{
+    return fcntl(fd, command, &(struct flock){.l_type = type});
+}
+
+/* Names each way in which it can lock `path` for writing. */
+static void locking(void)
+{
+    int fd = open(path, O_RDWR);
+
+    note("posix", lock(fd, F_SETLK, F_WRLCK));
+    lock(fd, F_SETLK, F_UNLCK);
+    note("ofd", lock(fd, F_OFD_SETLK, F_WRLCK));
+    note("flock", flock(fd, LOCK_EX | LOCK_NB));
+}
+
+static void holding(void)
+{
+    int reader = open(path, O_RDONLY), writer = open(path, O_RDWR);
+
+    if (mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, reader, 0) == MAP_FAILED ||
+        lock(reader, F_SETLK, F_RDLCK) || lock(writer, F_SETLK, F_WRLCK) || flock(reader, LOCK_SH))
+        return;
+    puts("held");
+    getchar();
+    close(reader);
+    close(writer);
+    puts("closed");
+    getchar();
+}
+
+/* Makes `path` 150 bytes longer, under a lock, and invites others in while it holds that. */
+static void counting(void)
+{
+    int fd = open(path, O_RDWR | O_CREAT, 0644);
+
+    for (int i = 0; i < 150; i++) {
+        int command = i % 2 ? F_SETLKW : F_OFD_SETLKW;
+        off_t size = lock(fd, command, F_WRLCK) ? -1 : lseek(fd, 0, SEEK_END);
+
+        sched_yield();
+        if (pwrite(fd, "x", 1, size) != 1 || lock(fd, command, F_UNLCK))
+            exit(1);
+    }
+}
+
+static void commanding(void)
+{
+    int fd = open(path, O_RDONLY);
+
+    SHOW(fcntl(fd, F_SETLEASE, F_RDLCK));
+    SHOW(ioctl(fd, TCSETS, NULL));
+    SHOW(ioctl(fd, 0x1234, NULL));
+    SHOW(socket(AF_INET, SOCK_STREAM, 0));
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
-        SCENE(reading), SCENE(mapping), SCENE(listing),
-        SCENE(writing), SCENE(seeing),  SCENE(changing),
+        SCENE(reading), SCENE(mapping),  SCENE(listing),    SCENE(writing),
+        SCENE(seeing),  SCENE(changing), SCENE(filling),    SCENE(locking),
+        SCENE(holding), SCENE(counting), SCENE(commanding),
     };
 
     if (argc < 3)

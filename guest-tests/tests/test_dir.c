@@ -51,7 +51,7 @@ END_TEST
 static const char *const ways_out[] = {
     "$S/secret",       "$S/in/../secret", "$S/in/sub/../../secret", "$S/in/relative",
     "$S/in/absolute",  "$S/in/up/secret", "$S/inside-not/secret",   "../secret $S/in",
-    "up/secret $S/in", "$S/secret $S/in", "/proc/self/maps",
+    "up/secret $S/in", "$S/secret $S/in", "/proc/self/environ",
 };
 
 START_TEST(nothing_leads_out)

@@ -3,6 +3,7 @@
  * prints the seccomp filters as C: libseccomp is slow to compile one, and does not survive lack of
  * memory.
  */
+#include <asm/termbits.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/kvm.h>
@@ -54,6 +55,8 @@ static const int always[] = {
     S(preadv2),
     S(readv),
     S(write),
+    S(pwritev2),
+    S(flock),
     S(writev),
     S(lseek),
     S(fstat),
@@ -75,14 +78,13 @@ static const int always[] = {
     S(uname),
 };
 
-static const int for_dirs[] = {S(openat2),    S(fstatfs),    S(getdents64),
-                               S(readlinkat), S(faccessat2), S(pwritev2)};
-static const int for_writable_dirs[] = {S(mkdirat), S(unlinkat), S(renameat), S(fchmod),
-                                        S(utimensat)};
+static const int for_dirs[] = {S(openat2), S(fstatfs), S(getdents64), S(readlinkat), S(faccessat2)};
+static const int for_writable_dirs[] = {S(mkdirat), S(unlinkat), S(renameat),
+                                        S(linkat),  S(fchmod),   S(utimensat)};
 
 static const unsigned long requests[] = {
     KVM_RUN, KVM_GET_XSAVE, KVM_GET_XSAVE2, KVM_SET_XSAVE, KVM_SET_USER_MEMORY_REGION,
-    TCGETS,  TIOCGWINSZ,
+    TCGETS,  TCGETS2,       FIONREAD,       TIOCGWINSZ,
 };
 
 static int allow(scmp_filter_ctx filter, const int *calls, size_t count)

@@ -44,7 +44,12 @@ static enum sandbox_level level_for(const struct machine *machine)
 
 bool sandbox_enter(const struct machine *machine)
 {
-    struct filter filter = filters[level_for(machine)];
+    return sandbox_load(level_for(machine));
+}
+
+bool sandbox_load(enum sandbox_level level)
+{
+    struct filter filter = filters[level];
     const struct sock_fprog program = {filter.count, filter.steps};
 
     /* A sanitizer reads /proc and traces its own process. */

@@ -1,17 +1,18 @@
-/* Each call works outside the sandbox, and inside gets EPERM unless --dir has need of it. */
+/* Each call works outside the sandbox, and inside gets EPERM unless the guests' files have need of
+ * it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "fpu/tests/process.h"
 #include "tools/launch/sandbox.h"
-#include "tools/launch/supervise.h"
 #include "vcpu/tests/unit.h"
 
 #define UNCONFINED   (-1)
@@ -44,9 +45,7 @@ static long try_fork(void)
 
 static long try_ioctl(void)
 {
-    int waiting;
-
-    return ioctl(file, FIONREAD, &waiting);
+    return ioctl(file, FIOCLEX);
 }
 
 static long try_signal_to_another(void)
@@ -64,9 +63,9 @@ static long try_openat2(void)
     return syscall(SYS_openat2, AT_FDCWD, path, &(struct open_how){0}, sizeof(struct open_how));
 }
 
-static long try_ftruncate(void)
+static long try_fchmod(void)
 {
-    return ftruncate(file, 0);
+    return fchmod(file, 0600);
 }
 
 static const struct {
@@ -81,19 +80,17 @@ static const struct {
     {try_signal_to_another, NEVER_NEEDED},
     {try_signal_to_self, SANDBOX_NO_FILES},
     {try_openat2, SANDBOX_READS},
-    {try_ftruncate, SANDBOX_WRITES},
+    {try_fchmod, SANDBOX_WRITES},
 };
 
 /* The call's errno, or 0. */
 static int try_in_child(long (*call)(void), int level)
 {
-    const struct shared_dir dir = {".", level == SANDBOX_WRITES};
-    const struct machine_config config = {.dirs = &dir, .dir_count = level >= SANDBOX_READS};
     pid_t child = fork();
     int status;
 
     if (child == 0) {
-        if (level != UNCONFINED && !sandbox_enter(&config))
+        if (level != UNCONFINED && !sandbox_load((enum sandbox_level)level))
             _exit(NO_FILTER);
         _exit(call() < 0 ? errno : 0);
     }

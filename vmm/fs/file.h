@@ -1,4 +1,4 @@
-/* A guest's open files and descriptors. Results are Linux's: a count or -errno. */
+/* Open files, and what each kind must be able to do. Results are Linux's: a count or -errno. */
 #ifndef VMM_FILE_H
 #define VMM_FILE_H
 
@@ -6,101 +6,104 @@
 #include <sys/stat.h>
 
 #include "vmm/mm/access.h"
+#include "vmm/task/call.h"
 
-#define DESCRIPTORS_MAX 1024
-#define AT_POSITION     (-1) /* an offset that means the file's own position */
+#define AT_POSITION (-1) /* an offset that means the file's own position */
+#define PERMISSIONS 0777 /* a guest makes no set-user-ID file */
 
-struct device;
 struct guest;
-struct thread;
 struct file;
 
-/* `read` and `write` may block the thread, as a system call does. */
+/* Any may be NULL. `read` and `write` may block the thread, as a system call does. */
 struct file_ops {
     long (*read)(struct thread *thread, struct file *file, const struct transfer *to, off_t offset);
     long (*write)(struct thread *thread, struct file *file, const struct transfer *from,
                   off_t offset);
     /* POLL* bits. If it could become ready by the host's doing, sets the call's `wants_input`. */
     int (*poll)(struct thread *thread, const struct file *file);
-    /* The host descriptor that can be asked about it, or -1. May be NULL. */
-    int (*host_fd)(const struct guest *guest, const struct file *file);
-    void (*close)(struct guest *guest, struct file *file); /* may be NULL */
-    bool seekable;                                         /* if the host descriptor is */
+    /* As getdents64(). */
+    long (*list)(struct thread *thread, struct file *file, char *entries, size_t capacity);
+    int (*truncate)(struct guest *guest, struct file *file, off_t size);
+    int (*stat)(const struct file *file, struct stat *st);
+    void (*close)(struct guest *guest, struct file *file);
 };
 
+/* Somebody's wish to hear of a file's events. */
+struct watch {
+    LIST_ENTRY(watch) link;
+    struct file *file; /* NULL once it has stopped */
+    int events;
+    /* With `file` NULL, the file is gone, and the callee may free the watch. */
+    void (*notify)(struct watch *watch);
+    void *owner;
+};
+
+/* What Linux calls an open file description. */
 struct file {
     const struct file_ops *ops;
     unsigned references;
-    int flags; /* as F_GETFL gives them */
-    int fd;    /* a host file's descriptor, or a stream's number */
-    bool in_writable_dir;
-    char *path; /* a host file's, as the guest sees it */
-    struct pipe *pipe;
+    int flags;   /* as F_GETFL gives them */
+    int host_fd; /* or -1 */
+    enum seeking {
+        SEEKS_NOT,
+        SEEKS_ON_HOST,
+        SEEKS_HERE, /* others use the same host descriptor, so we keep `position` */
+        SEEKS_IN_VAIN,
+    } seeking;
+    off_t position;
+    mode_t mode;
+    dev_t device;
+    ino_t inode;
+    char *path;           /* the real path by which it was opened, or NULL */
+    bool in_writable_dir; /* a host file whose mode and times may change */
+    struct node *node;    /* a scratch file's */
+    union {
+        struct {
+            struct pipe *in, *out;
+            int socket_type; /* 0 for a pipe */
+        };
+        struct epoll *epoll;
+        struct {
+            uint64_t counter;
+            bool is_semaphore;
+        };
+        int stream;
+    };
+    struct thread_list readers, writers;
+    LIST_HEAD(, watch) watches;
 };
 
-struct files {
-    struct descriptor {
-        struct file *file;
-        bool close_on_exec;
-    } * table;
-    int size;
-    char *cwd; /* NULL for the monitor's */
-    mode_t umask;
+/* A prototype for a file that only the monitor knows, with an inode number of its own. */
+struct file file_prototype(struct guest *guest, const struct file_ops *ops, mode_t mode, int flags);
+
+/* Frees what a prototype holds, or a file that nobody waits on. */
+void file_release(struct guest *guest, struct file *file);
+
+/* A copy with no references. If memory ran out, it releases the prototype and gives NULL. */
+struct file *file_create(struct guest *guest, struct file *prototype);
+void file_destroy(struct guest *guest, struct file *file);
+
+int file_stat(const struct file *file, struct stat *st);
+off_t file_seek(struct file *file, off_t offset, int whence);
+
+/* The events that have happened, of those asked for and those that are always told. */
+int file_poll(struct thread *thread, const struct file *file, int asked);
+
+/* Blocks until POLLIN or POLLOUT may have come; or gives -EAGAIN if the file does not block. */
+long file_wait(struct thread *thread, struct file *file, int event);
+
+/* Wakes whoever waits for these events. Takes NULL. */
+void file_notify(struct file *file, int events);
+
+void watch_start(struct watch *watch, struct file *file);
+void watch_stop(struct watch *watch);
+
+/* The watches of a thread that is blocked in poll() or select(). It starts from zeros. */
+struct watches {
+    struct watch *items;
+    size_t count;
 };
 
-struct process;
-
-/* A first process's streams, folder and umask; or a copy of its parent's. False if memory ran out.
- */
-bool files_start(struct process *process);
-bool files_inherit(struct process *child, const struct process *parent);
-void files_close_on_exec(struct process *process);
-/* Releases everything. Also after a failure of the first two, on zeros, and a second time. */
-void files_close_all(struct process *process);
-
-/* What mmap() needs of a descriptor. It is valid until the descriptor is closed. */
-struct mappable {
-    int host_fd;      /* a regular file, open for reading; or -1 for /dev/zero */
-    const char *path; /* as the guest sees it */
-    bool writable;    /* it is open for writing too */
-};
-
-/* 0, -EBADF, -EACCES or -ENODEV. */
-int file_mappable(struct process *process, int fd, struct mappable *mappable);
-
-/* NULL if `fd` is not open. */
-struct file *file_get(const struct process *process, int fd);
-
-/* The file's host descriptor, or -1. */
-int file_host_fd(const struct guest *guest, const struct file *file);
-
-int file_stat(const struct guest *guest, const struct file *file, struct stat *st);
-
-/* Gives a copy of `prototype` the lowest free descriptor. On failure it closes the prototype. */
-int file_add(struct process *process, struct file *prototype, bool close_on_exec);
-
-/* The lowest free descriptor from `fd` up or, if `exact`, that one, after closing it. */
-int file_duplicate(struct process *process, struct file *file, uint32_t fd, bool exact,
-                   bool close_on_exec);
-
-int file_close(struct process *process, int fd);
-
-/* In streams.c: standard input, output and error. */
-extern const struct file standard_streams[3];
-
-/* In devices.c: /dev/null and its like, which the monitor plays itself. NULL for any other path. */
-const struct device *device_at(const char *path);
-int device_open(struct process *process, const struct device *device, int flags);
-bool device_is_zero(const struct file *file);
-extern const struct file_ops device_ops;
-extern const struct stat device_stat;
-
-/* In pipe.c. */
-int pipe_open(struct process *process, int flags, int fds[2]);
-
-/* In host_file.c: a file or folder under --dir. */
-extern const struct file_ops host_file_ops;
-long host_read(int fd, const struct transfer *to, off_t offset);
-int poll_always_ready(struct thread *thread, const struct file *file);
+void watches_clear(struct watches *watches);
 
 #endif

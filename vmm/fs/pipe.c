@@ -1,65 +1,134 @@
-/* Pipes between a guest's threads. They live in the monitor, so waiting on one holds nobody up. */
+#include "vmm/fs/pipe.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
+#include "vmm/fs/ring.h"
 #include "vmm/task/guest.h"
 
-#define PIPE_SIZE (64 * KIB)
+#define PIPE_SIZE     (64 * KIB)
+#define PIPE_SIZE_MAX (1 * MIB)
+#define SOCKET_SIZE   (256 * KIB)
 
+/* One direction. In a socket that keeps messages apart, each has its length before it. */
 struct pipe {
-    uint64_t read, written; /* bytes so far */
-    bool has_reader, has_writer;
-    struct thread_list waiters;
-    char ring[PIPE_SIZE];
+    struct ring ring;
+    uint64_t size;
+    struct file *reader, *writer;
+    bool has_reader, has_writer; /* an end can stop before its file is closed */
+    unsigned ends;
 };
 
-static long wait_on(struct thread *thread, struct pipe *pipe)
-{
-    return call_wait_restartable(thread, WAIT_IO, (uintptr_t)pipe, &pipe->waiters);
-}
-
-static void wake(struct guest *guest, struct pipe *pipe)
-{
-    sched_wake_all(&pipe->waiters);
-    sched_wake_all(&guest->life.view.pollers);
-}
+typedef uint32_t message_length;
 
 static uint64_t room_in(const struct pipe *pipe)
 {
-    return PIPE_SIZE - (pipe->written - pipe->read);
+    return pipe->size - pipe->ring.used;
 }
 
-static long read_pipe(struct thread *thread, struct file *file, const struct transfer *to,
-                      off_t offset)
+static bool has_messages(const struct file *file)
 {
-    struct pipe *pipe = file->pipe;
-    uint64_t size = min_u64(to->size, pipe->written - pipe->read);
-    uint64_t first = min_u64(size, PIPE_SIZE - pipe->read % PIPE_SIZE);
+    return file->socket_type && file->socket_type != SOCK_STREAM;
+}
 
-    if (offset != AT_POSITION)
-        return -ESPIPE;
-    if (!size && to->size && pipe->has_writer)
-        return file->flags & O_NONBLOCK ? -EAGAIN : wait_on(thread, pipe);
-    if (transfer_write(to, 0, pipe->ring + pipe->read % PIPE_SIZE, first) ||
-        transfer_write(to, first, pipe->ring, size - first))
+static bool is_shut(const struct pipe *pipe)
+{
+    return !pipe->has_reader || !pipe->has_writer;
+}
+
+static long wait_for(struct thread *thread, struct file *file, int event, int flags)
+{
+    return flags & MSG_DONTWAIT ? -EAGAIN : file_wait(thread, file, event);
+}
+
+/* As in Linux, writers are not woken for each few bytes that a slow reader takes. */
+static void consume(struct pipe *pipe, uint64_t size)
+{
+    ring_drop(&pipe->ring, size);
+    if (size && room_in(pipe) >= PIPE_BUF)
+        file_notify(pipe->writer, POLLOUT);
+}
+
+static long receive_message(struct pipe *pipe, const struct transfer *to, int flags)
+{
+    message_length length;
+
+    ring_peek(&pipe->ring, &length, sizeof(length));
+
+    uint64_t size = min_u64(length, to->size);
+
+    if (ring_to_guest(&pipe->ring, sizeof(length), to, 0, size))
         return -EFAULT;
-    pipe->read += size;
-    if (size)
-        wake(thread->guest, pipe);
-    return (long)size;
+    if (!(flags & MSG_PEEK))
+        consume(pipe, sizeof(length) + length);
+    return (long)(flags & MSG_TRUNC ? length : size);
 }
 
-static long write_pipe(struct thread *thread, struct file *file, const struct transfer *from,
-                       off_t offset)
+long pipe_receive(struct thread *thread, struct file *file, const struct transfer *to, int flags)
 {
-    struct pipe *pipe = file->pipe;
+    struct pipe *pipe = file->in;
+    uint64_t *done = &thread->call.done;
+    uint64_t size = min_u64(to->size - min_u64(*done, to->size), pipe->ring.used);
+    bool wants_all = (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
+    long error = 0;
+
+    if (has_messages(file) && pipe->ring.used)
+        return receive_message(pipe, to, flags);
+    if (ring_to_guest(&pipe->ring, 0, to, *done, size)) {
+        error = -EFAULT;
+    } else {
+        *done += size;
+        if (!(flags & MSG_PEEK))
+            consume(pipe, size);
+        if (*done < to->size && (!*done || wants_all) && !is_shut(pipe))
+            error = wait_for(thread, file, POLLIN, flags);
+    }
+    return *done && error != CALL_BLOCKED ? (long)*done : error;
+}
+
+static long break_pipe(struct thread *thread, const struct file *file, int flags)
+{
+    if (file->socket_type == SOCK_DGRAM)
+        return -ECONNREFUSED;
+    if (!(flags & MSG_NOSIGNAL) && !has_messages(file))
+        signal_send(thread->process, thread, &(siginfo_t){.si_signo = SIGPIPE, .si_code = SI_USER});
+    return -EPIPE;
+}
+
+static long send_message(struct thread *thread, struct file *file, const struct transfer *from,
+                         int flags)
+{
+    struct pipe *pipe = file->out;
+    message_length length = (message_length)from->size;
+    uint64_t size = sizeof(length) + length;
+
+    if (size > pipe->size)
+        return -EMSGSIZE;
+    if (room_in(pipe) < size)
+        return wait_for(thread, file, POLLOUT, flags);
+    if (!ring_reserve(&pipe->ring, size, &thread->guest->life.budget))
+        return -ENOMEM;
+    ring_put(&pipe->ring, &length, sizeof(length));
+    if (ring_from_guest(&pipe->ring, from, 0, length)) {
+        pipe->ring.used -= sizeof(length);
+        return -EFAULT;
+    }
+    file_notify(pipe->reader, POLLIN);
+    return length;
+}
+
+long pipe_send(struct thread *thread, struct file *file, const struct transfer *from, int flags)
+{
+    struct pipe *pipe = file->out;
     uint64_t *done = &thread->call.done;
     long error = 0;
 
-    if (offset != AT_POSITION)
-        return -ESPIPE;
+    if (has_messages(file))
+        return is_shut(pipe) ? break_pipe(thread, file, flags)
+                             : send_message(thread, file, from, flags);
     if (*done >= from->size)
         return (long)*done;
 
@@ -67,63 +136,163 @@ static long write_pipe(struct thread *thread, struct file *file, const struct tr
     uint64_t size = from->size <= PIPE_BUF && room_in(pipe) < from->size
                         ? 0
                         : min_u64(from->size - *done, room_in(pipe));
-    uint64_t first = min_u64(size, PIPE_SIZE - pipe->written % PIPE_SIZE);
 
-    if (!pipe->has_reader) {
-        signal_send(thread->process, thread, &(siginfo_t){.si_signo = SIGPIPE, .si_code = SI_USER});
-        error = -EPIPE;
-    } else if (transfer_read(from, *done, pipe->ring + pipe->written % PIPE_SIZE, first) ||
-               transfer_read(from, *done + first, pipe->ring, size - first)) {
+    if (is_shut(pipe)) {
+        error = break_pipe(thread, file, flags);
+    } else if (!ring_reserve(&pipe->ring, size, &thread->guest->life.budget)) {
+        error = -ENOMEM;
+    } else if (ring_from_guest(&pipe->ring, from, *done, size)) {
         error = -EFAULT;
     } else {
-        pipe->written += size;
         *done += size;
         if (size)
-            wake(thread->guest, pipe);
+            file_notify(pipe->reader, POLLIN);
         if (*done < from->size)
-            error = file->flags & O_NONBLOCK ? -EAGAIN : wait_on(thread, pipe);
+            error = wait_for(thread, file, POLLOUT, flags);
     }
     return *done && error != CALL_BLOCKED ? (long)*done : error;
 }
 
+static long read_pipe(struct thread *thread, struct file *file, const struct transfer *to,
+                      off_t offset)
+{
+    return offset != AT_POSITION ? -ESPIPE : to->size ? pipe_receive(thread, file, to, 0) : 0;
+}
+
+static long write_pipe(struct thread *thread, struct file *file, const struct transfer *from,
+                       off_t offset)
+{
+    return offset == AT_POSITION ? pipe_send(thread, file, from, 0) : -ESPIPE;
+}
+
 static int poll_pipe(struct thread *thread, const struct file *file)
 {
-    const struct pipe *pipe = file->pipe;
+    const struct pipe *in = file->in, *out = file->out;
+    int events =
+        (in && in->ring.used ? POLLIN : 0) | (out && room_in(out) >= PIPE_BUF ? POLLOUT : 0);
 
     (void)thread;
-    if ((file->flags & O_ACCMODE) == O_RDONLY)
-        return (pipe->written > pipe->read ? POLLIN : 0) | (pipe->has_writer ? 0 : POLLHUP);
-    return (room_in(pipe) >= PIPE_BUF ? POLLOUT : 0) | (pipe->has_reader ? 0 : POLLERR);
+    if (!in)
+        return events | (out && is_shut(out) ? POLLERR : 0);
+    if (!out)
+        return events | (is_shut(in) ? POLLHUP : 0);
+    return events | (is_shut(in) ? POLLIN | POLLRDHUP : 0) | (is_shut(out) ? POLLOUT : 0) |
+           (is_shut(in) && is_shut(out) ? POLLHUP : 0);
+}
+
+static void stop_end(struct pipe *pipe, bool *end)
+{
+    *end = false;
+    file_notify(pipe->reader, POLLHUP);
+    file_notify(pipe->writer, POLLHUP);
+}
+
+void pipe_shut(struct file *file, bool reading, bool writing)
+{
+    if (reading && file->in)
+        stop_end(file->in, &file->in->has_reader);
+    if (writing && file->out)
+        stop_end(file->out, &file->out->has_writer);
+}
+
+static void release(struct guest *guest, struct pipe *pipe)
+{
+    if (!pipe || --pipe->ends)
+        return;
+    ring_free(&pipe->ring, &guest->life.budget);
+    free(pipe);
 }
 
 static void close_pipe(struct guest *guest, struct file *file)
 {
-    struct pipe *pipe = file->pipe;
-
-    *((file->flags & O_ACCMODE) == O_RDONLY ? &pipe->has_reader : &pipe->has_writer) = false;
-    wake(guest, pipe);
-    if (!pipe->has_reader && !pipe->has_writer)
-        free(pipe);
+    if (file->in)
+        file->in->reader = NULL;
+    if (file->out)
+        file->out->writer = NULL;
+    pipe_shut(file, true, true);
+    release(guest, file->in);
+    release(guest, file->out);
 }
 
 static const struct file_ops pipe_ops = {
     .read = read_pipe, .write = write_pipe, .poll = poll_pipe, .close = close_pipe};
 
-int pipe_open(struct process *process, int flags, int fds[2])
+bool is_pipe(const struct file *file)
 {
-    struct pipe *pipe = calloc(1, sizeof(*pipe));
-    struct file end = {.ops = &pipe_ops, .flags = O_RDONLY | (flags & O_NONBLOCK), .pipe = pipe};
+    return file->ops == &pipe_ops;
+}
 
-    if (!pipe)
+int pipe_waiting(const struct file *file)
+{
+    return (int)(file->in ? file->in : file->out)->ring.used;
+}
+
+int pipe_size(const struct file *file)
+{
+    return (int)(file->in ? file->in : file->out)->size;
+}
+
+int pipe_resize(struct file *file, uint64_t wanted)
+{
+    struct pipe *pipe = file->in ? file->in : file->out;
+    uint64_t size = PAGE;
+
+    if (wanted > PIPE_SIZE_MAX)
+        return -EPERM;
+    while (size < wanted)
+        size *= 2;
+    if (size < pipe->ring.used)
+        return -EBUSY;
+    pipe->size = size;
+    file_notify(pipe->writer, POLLOUT);
+    return (int)size;
+}
+
+static struct pipe *create(uint64_t size)
+{
+    struct pipe *pipe = malloc(sizeof(*pipe));
+
+    if (pipe)
+        *pipe = (struct pipe){.size = size, .has_reader = true, .has_writer = true, .ends = 2};
+    return pipe;
+}
+
+static int add_end(struct process *process, struct file end, bool close_on_exec)
+{
+    end.flags |= !end.out ? O_RDONLY : !end.in ? O_WRONLY : O_RDWR;
+
+    int fd = file_add(process, &end, close_on_exec);
+
+    if (fd >= 0 && end.in)
+        end.in->reader = file_get(process, fd);
+    if (fd >= 0 && end.out)
+        end.out->writer = file_get(process, fd);
+    return fd;
+}
+
+int pipe_open(struct process *process, int socket_type, int flags, int fds[2])
+{
+    struct pipe *forth = create(socket_type ? SOCKET_SIZE : PIPE_SIZE);
+    struct pipe *back = socket_type ? create(SOCKET_SIZE) : NULL;
+    struct file end =
+        file_prototype(process->guest, &pipe_ops, socket_type ? S_IFSOCK | 0777 : S_IFIFO | 0600,
+                       flags & O_NONBLOCK);
+
+    if (!forth || (socket_type && !back)) {
+        free(forth);
+        free(back);
         return -ENOMEM;
-    TAILQ_INIT(&pipe->waiters);
-    pipe->has_reader = true;
-    if ((fds[0] = file_add(process, &end, flags & O_CLOEXEC)) < 0)
-        return fds[0];
-    pipe->has_writer = true;
-    end.flags |= O_WRONLY;
-    if ((fds[1] = file_add(process, &end, flags & O_CLOEXEC)) >= 0)
+    }
+    end.socket_type = socket_type;
+    end.in = forth;
+    end.out = back;
+    fds[0] = add_end(process, end, flags & O_CLOEXEC);
+    end.in = back;
+    end.out = forth;
+    fds[1] = add_end(process, end, flags & O_CLOEXEC);
+    if (fds[0] >= 0 && fds[1] >= 0)
         return 0;
     file_close(process, fds[0]);
-    return fds[1];
+    file_close(process, fds[1]);
+    return fds[0] < 0 ? fds[0] : fds[1];
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "vmm/fs/open.h"
 #include "vmm/task/alarm.h"
 #include "vmm/task/exit.h"
 #include "vmm/task/futex.h"

@@ -6,12 +6,12 @@
 #include "vmm/sys/syscall.h"
 
 /* One for each file here. Each ends with a row of zeros. */
-extern const struct syscall edit_calls[], futex_calls[], identity_calls[], io_calls[],
+extern const struct syscall control_calls[], socket_calls[], edit_calls[], futex_calls[], identity_calls[], io_calls[],
     limit_calls[], memory_calls[], page_calls[], path_calls[], poll_calls[], process_calls[],
     signal_calls[], thread_calls[], time_calls[], timer_calls[], wait_calls[];
 
 static const struct syscall *const tables[] = {
-    edit_calls,   futex_calls,  identity_calls, io_calls,    limit_calls,
+    control_calls, socket_calls, edit_calls,   futex_calls,  identity_calls, io_calls,    limit_calls,
     memory_calls, page_calls,   path_calls,     poll_calls,  process_calls,
     signal_calls, thread_calls, time_calls,     timer_calls, wait_calls,
 };

@@ -1,105 +1,111 @@
-/* Calls that change what is in a folder, which --dir must have shared with :rw. */
+/* Calls that change what is in a folder, or a file's mode and times. */
+#include "vmm/fs/edit.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
 #include "vmm/sys/path.h"
 
-static int open_parent(struct thread *thread, int dirfd, guest_addr path, struct place *place,
-                       const char **name)
-{
-    int error = path_locate(thread, dirfd, path, place);
-
-    return error ? error : place_open_parent(place, name);
-}
+#define TO_MAKE (FIND_CHANGE | FIND_NEW)
 
 SYSCALL(mkdirat, int dirfd, guest_addr path, mode_t mode)
 {
     struct place place;
-    const char *name = "";
-    int fd = path_look_up(thread, dirfd, path, O_NOFOLLOW, &place);
+    int error = path_find(thread, dirfd, path, TO_MAKE, &place);
 
-    /* Said before EROFS, for `mkdir -p`. */
-    if (fd >= 0)
-        return closing(fd, 0) - EEXIST;
-    fd = open_parent(thread, dirfd, path, &place, &name);
-    return fd < 0
-               ? fd
-               : closing(fd, mkdirat(fd, name, mode & PERMISSIONS & ~thread->process->files.umask));
+    return error ? error : edit_make_folder(thread->process, &place, mode);
 }
 
 SYSCALL(unlinkat, int dirfd, guest_addr path, int flags)
 {
     struct place place;
-    const char *name = "";
-    int fd = open_parent(thread, dirfd, path, &place, &name);
+    int error =
+        flags & ~AT_REMOVEDIR ? -EINVAL : path_find(thread, dirfd, path, FIND_CHANGE, &place);
 
-    return fd < 0 ? fd : closing(fd, unlinkat(fd, name, flags));
+    return error ? error : edit_remove(thread->process, &place, flags);
 }
 
-SYSCALL(renameat, int old_dirfd, guest_addr old_path, int new_dirfd, guest_addr new_path)
+SYSCALL(renameat2, int old_dirfd, guest_addr old_path, int new_dirfd, guest_addr new_path,
+        unsigned flags)
 {
     struct place old, new;
-    const char *old_name = "", *new_name = "";
-    int from = open_parent(thread, old_dirfd, old_path, &old, &old_name);
 
-    if (from < 0)
-        return from;
+    if (flags & ~(unsigned)RENAME_NOREPLACE)
+        return call_unsupported(thread, -EINVAL,
+                                flags & RENAME_EXCHANGE ? "RENAME_EXCHANGE" : "RENAME_WHITEOUT");
 
-    int to = open_parent(thread, new_dirfd, new_path, &new, &new_name);
-    long result = to < 0 ? to : closing(to, renameat(from, old_name, to, new_name));
+    int error = path_find(thread, old_dirfd, old_path, FIND_CHANGE, &old);
 
-    close(from);
-    return result;
+    if (error || (error = path_find(thread, new_dirfd, new_path, TO_MAKE, &new)))
+        return error;
+    return flags && new.exists ? -EEXIST : edit_rename(thread->process, &old, &new);
 }
 
-/* A host descriptor on which attributes may be changed, or -errno. With no path, that of `dirfd`.
- */
-static int open_to_change(struct thread *thread, int dirfd, guest_addr path, int flags)
+SYSCALL(linkat, int old_dirfd, guest_addr old_path, int new_dirfd, guest_addr new_path, int flags)
 {
-    const struct file *file = file_get(thread->process, dirfd);
+    struct place old, new;
+    int error = flags & ~AT_SYMLINK_FOLLOW
+                    ? -EINVAL
+                    : path_find(thread, old_dirfd, old_path, flags ? FIND_FOLLOW : 0, &old);
+
+    if (error || (error = path_find(thread, new_dirfd, new_path, TO_MAKE, &new)))
+        return error;
+    return edit_link(thread->process, &old, &new);
+}
+
+static int edit_descriptor(struct thread *thread, int fd, struct attributes attributes)
+{
+    struct file *file = file_get(thread->process, fd);
+
+    return file ? edit_file(file, attributes) : -EBADF;
+}
+
+static int edit_path(struct thread *thread, int dirfd, guest_addr path, int flags,
+                     struct attributes attributes)
+{
     struct place place;
-    int fd;
+    int error = path_find(thread, dirfd, path, FIND_CHANGE | follow_unless(flags), &place);
 
-    if (!path) {
-        if (!file || !file->in_writable_dir)
-            return file ? -EROFS : -EBADF;
-        fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-        return fd < 0 ? -errno : fd;
-    }
-
-    int error = path_locate(thread, dirfd, path, &place);
-
-    fd = error ? error : place_open(&place, O_RDONLY | flags, 0);
-    if (error || fd < 0 || place.dir->writable)
-        return fd;
-    close(fd);
-    return -EROFS;
+    return error ? error : edit_place(thread->process, &place, attributes);
 }
 
-SYSCALL(fchmod, int descriptor, mode_t mode)
+SYSCALL(fchmod, int fd, mode_t mode)
 {
-    int fd = open_to_change(thread, descriptor, 0, 0);
-
-    return fd < 0 ? fd : closing(fd, fchmod(fd, mode & PERMISSIONS));
+    return edit_descriptor(thread, fd, (struct attributes){.mode = &mode});
 }
 
 SYSCALL(fchmodat, int dirfd, guest_addr path, mode_t mode)
 {
-    int fd = path ? open_to_change(thread, dirfd, path, 0) : -EFAULT;
-
-    return fd < 0 ? fd : closing(fd, fchmod(fd, mode & PERMISSIONS));
+    return edit_path(thread, dirfd, path, 0, (struct attributes){.mode = &mode});
 }
 
 SYSCALL(utimensat, int dirfd, guest_addr path, guest_addr from, int flags)
 {
-    struct timespec times[2];
+    struct timespec times[2] = {{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_NOW}};
+    const struct attributes attributes = {.times = times};
 
     if (from && get_value(thread, from, &times))
         return -EFAULT;
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        if ((uint64_t)times[i].tv_nsec >= SECOND && times[i].tv_nsec != UTIME_NOW &&
+            times[i].tv_nsec != UTIME_OMIT)
+            return -EINVAL;
+    return path ? edit_path(thread, dirfd, path, flags, attributes)
+                : edit_descriptor(thread, dirfd, attributes);
+}
 
-    int fd = open_to_change(thread, dirfd, path, flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
+/* A file keeps its owner. SQLite and xz ask for the one that it has. */
+SYSCALL(fchown, int fd, uid_t user, gid_t group)
+{
+    const struct file *file = file_get(thread->process, fd);
+    struct stat st;
+    int error = file ? file_stat(file, &st) : -EBADF;
 
-    return fd < 0 ? fd : closing(fd, futimens(fd, from ? times : NULL));
+    if (error)
+        return error;
+    return (user == (uid_t)-1 || user == st.st_uid) && (group == (gid_t)-1 || group == st.st_gid)
+               ? 0
+               : -EPERM;
 }
 
 SYSCALL(mkdir, guest_addr path, mode_t mode)
@@ -117,9 +123,19 @@ SYSCALL(rmdir, guest_addr path)
     return sys_unlinkat(thread, AT_FDCWD, path, AT_REMOVEDIR);
 }
 
+SYSCALL(renameat, int old_dirfd, guest_addr old, int new_dirfd, guest_addr new)
+{
+    return sys_renameat2(thread, old_dirfd, old, new_dirfd, new, 0);
+}
+
 SYSCALL(rename, guest_addr old, guest_addr new)
 {
     return sys_renameat(thread, AT_FDCWD, old, AT_FDCWD, new);
+}
+
+SYSCALL(link, guest_addr old, guest_addr new)
+{
+    return sys_linkat(thread, AT_FDCWD, old, AT_FDCWD, new, 0);
 }
 
 SYSCALL(chmod, guest_addr path, mode_t mode)
@@ -128,6 +144,7 @@ SYSCALL(chmod, guest_addr path, mode_t mode)
 }
 
 const struct syscall edit_calls[] = {
-    CALL(mkdirat), CALL(mkdir),  CALL(unlinkat), CALL(unlink), CALL(rmdir),     CALL(renameat),
-    CALL(rename),  CALL(fchmod), CALL(fchmodat), CALL(chmod),  CALL(utimensat), {0},
+    CALL(mkdirat),  CALL(mkdir),     CALL(unlinkat), CALL(unlink), CALL(rmdir),  CALL(renameat2),
+    CALL(renameat), CALL(rename),    CALL(linkat),   CALL(link),   CALL(fchmod), CALL(fchmodat),
+    CALL(chmod),    CALL(utimensat), CALL(fchown),   {0},
 };

@@ -1,13 +1,19 @@
 /* Calls on a descriptor. */
+#include "vmm/sys/io.h"
+
 #include <fcntl.h>
-#include <sys/ioctl.h>
+#include <linux/close_range.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "vmm/sys/syscall.h"
+#include "vmm/fs/eventfd.h"
+#include "vmm/fs/host_file.h"
+#include "vmm/fs/open.h"
+#include "vmm/fs/pipe.h"
 
-#define TRANSFER_MAX 0x7ffff000 /* Linux moves no more in one call */
-#define TERMIOS_SIZE 36         /* the kernel's struct, not libc's */
+#define TRANSFER_MAX   0x7ffff000 /* Linux moves no more in one call */
+#define LISTING_MAX    (32 * KIB)
+#define MEMFD_NAME_MAX 250
 
 enum shape {
     READS = 0,
@@ -16,8 +22,8 @@ enum shape {
     AT_OFFSET = 4,
 };
 
-static int describe_transfer(struct thread *thread, guest_addr start, uint64_t size, bool vector,
-                             struct transfer *transfer)
+int describe_transfer(struct thread *thread, guest_addr start, uint64_t size, bool vector,
+                      struct transfer *transfer)
 {
     transfer->space = thread->space;
     transfer->count = vector ? (uint32_t)size : 1;
@@ -49,6 +55,8 @@ static long move_bytes(struct thread *thread, int fd, guest_addr start, uint64_t
         return -EINVAL;
     if (!file || (file->flags & O_ACCMODE) == (shape & WRITES ? O_RDONLY : O_WRONLY))
         return -EBADF;
+    if (S_ISDIR(file->mode) || !(shape & WRITES ? file->ops->write : file->ops->read))
+        return S_ISDIR(file->mode) ? -EISDIR : -EINVAL;
 
     int error = describe_transfer(thread, start, size, shape & VECTOR, &transfer);
 
@@ -73,73 +81,75 @@ TRANSFER_CALL(pwrite64, WRITES | AT_OFFSET)
 TRANSFER_CALL(preadv, READS | VECTOR | AT_OFFSET)
 TRANSFER_CALL(pwritev, WRITES | VECTOR | AT_OFFSET)
 
-static long host_result(long result)
-{
-    return result < 0 ? -errno : result;
-}
-
 SYSCALL(close, int fd)
 {
     return file_close(thread->process, fd);
 }
 
-SYSCALL(lseek, int fd, off_t offset, uint32_t whence)
+SYSCALL(close_range, uint32_t first, uint32_t last, uint32_t flags)
 {
-    const struct file *file = file_get(thread->process, fd);
+    struct files *files = &thread->process->files;
 
-    if (!file)
-        return -EBADF;
-
-    int host = file->ops->seekable ? file_host_fd(thread->guest, file) : -1;
-
-    if (whence > SEEK_HOLE)
+    if (first > last || (flags & ~(CLOSE_RANGE_CLOEXEC | CLOSE_RANGE_UNSHARE)))
         return -EINVAL;
-    if (file->ops == &device_ops)
-        return 0;
-    return host < 0 ? -ESPIPE : host_result(lseek(host, offset, (int)whence));
+    for (uint32_t fd = first; fd <= last && fd < (uint32_t)files->size; fd++) {
+        if (flags & CLOSE_RANGE_CLOEXEC)
+            files->table[fd].close_on_exec = true;
+        else
+            file_close(thread->process, (int)fd);
+    }
+    return 0;
+}
+
+SYSCALL(lseek, int fd, off_t offset, int whence)
+{
+    struct file *file = file_get(thread->process, fd);
+
+    return file ? file_seek(file, offset, whence) : -EBADF;
 }
 
 SYSCALL(fstat, int fd, guest_addr to)
 {
-    const struct file *file = file_get(thread->process, fd);
+    const struct file *file = file_get_any(thread->process, fd);
     struct stat st;
-    int error = file ? file_stat(thread->guest, file, &st) : -EBADF;
+    int error = file ? file_stat(file, &st) : -EBADF;
 
     return error ? error : put_value(thread, to, &st);
 }
 
-SYSCALL(getdents64, int fd, guest_addr to, uint32_t size)
+SYSCALL(getdents64, int fd, guest_addr to, uint32_t capacity)
 {
-    const struct file *file = file_get(thread->process, fd);
-    char entries[8 * PAGE];
+    struct file *file = file_get(thread->process, fd);
+    char entries[LISTING_MAX];
 
-    if (!file || !file->path)
+    if (!file || !S_ISDIR(file->mode) || !file->ops->list)
         return file ? -ENOTDIR : -EBADF;
-    if (guest_check(thread->space, to, size, PROT_WRITE))
+    if (guest_check(thread->space, to, capacity, PROT_WRITE))
         return -EFAULT;
 
-    long got =
-        host_result(syscall(SYS_getdents64, file->fd, entries, min_u64(size, sizeof(entries))));
+    long size = file->ops->list(thread, file, entries, min_u64(capacity, sizeof(entries)));
 
-    return got > 0 && guest_write(thread->space, to, entries, (uint64_t)got) ? -EFAULT : got;
+    return size > 0 && guest_write(thread->space, to, entries, (uint64_t)size) ? -EFAULT : size;
 }
 
 SYSCALL(ftruncate, int fd, off_t size)
 {
-    const struct file *file = file_get(thread->process, fd);
+    struct file *file = file_get(thread->process, fd);
 
-    if (!file || !file->in_writable_dir)
-        return file ? -EINVAL : -EBADF;
-    return host_result(ftruncate(file->fd, size));
+    if (size < 0 || !file)
+        return size < 0 ? -EINVAL : -EBADF;
+    if ((file->flags & O_ACCMODE) == O_RDONLY || !file->ops->truncate)
+        return -EINVAL;
+    return file->ops->truncate(thread->guest, file, size);
 }
 
 SYSCALL(fsync, int fd)
 {
     const struct file *file = file_get(thread->process, fd);
 
-    if (!file || !file->path)
+    if (!file || !(S_ISREG(file->mode) || S_ISDIR(file->mode)))
         return file ? -EINVAL : -EBADF;
-    return host_result(fsync(file->fd));
+    return file->in_writable_dir ? host_result(fsync(file->host_fd)) : 0;
 }
 
 SYSCALL(fadvise64, int fd)
@@ -147,88 +157,35 @@ SYSCALL(fadvise64, int fd)
     return file_get(thread->process, fd) ? 0 : -EBADF;
 }
 
-static long duplicate(struct thread *thread, int old, uint32_t new, bool exact, bool close_on_exec)
+SYSCALL(dup, int old)
 {
-    struct file *file = file_get(thread->process, old);
+    struct file *file = file_get_any(thread->process, old);
 
-    return file ? file_duplicate(thread->process, file, new, exact, close_on_exec) : -EBADF;
+    return file ? file_duplicate(thread->process, file, 0, false, false) : -EBADF;
 }
 
-SYSCALL(dup, int fd)
+SYSCALL(dup3, int old, int new, int flags)
 {
-    return duplicate(thread, fd, 0, false, false);
-}
+    struct file *file = file_get_any(thread->process, old);
 
-SYSCALL(dup2, int old, uint32_t new)
-{
-    return duplicate(thread, old, new, true, false);
-}
-
-SYSCALL(dup3, int old, uint32_t new, int flags)
-{
-    if (old == (int)new || (flags & ~O_CLOEXEC))
+    if (old == new || (flags & ~O_CLOEXEC))
         return -EINVAL;
-    return duplicate(thread, old, new, true, flags);
+    return file ? file_duplicate(thread->process, file, (uint32_t) new, true, flags) : -EBADF;
 }
 
-SYSCALL(fcntl, int fd, int command, uint64_t value)
+SYSCALL(dup2, int old, int new)
 {
-    struct file *file = file_get(thread->process, fd);
-
-    if (!file)
-        return -EBADF;
-
-    struct descriptor *descriptor = &thread->process->files.table[fd];
-
-    switch (command) {
-    case F_DUPFD:
-    case F_DUPFD_CLOEXEC:
-        return (uint32_t)value >= DESCRIPTORS_MAX
-                   ? -EINVAL
-                   : duplicate(thread, fd, (uint32_t)value, false, command == F_DUPFD_CLOEXEC);
-    case F_GETFD:
-        return descriptor->close_on_exec;
-    case F_SETFD:
-        descriptor->close_on_exec = value & FD_CLOEXEC;
-        return 0;
-    case F_GETFL:
-        return file->flags;
-    case F_SETFL: {
-        int flags =
-            (file->flags & ~(O_NONBLOCK | O_APPEND)) | ((int)value & (O_NONBLOCK | O_APPEND));
-
-        if (file->path && fcntl(file->fd, F_SETFL, flags))
-            return -errno;
-        file->flags = flags;
-        return 0;
-    }
-    default:
-        return -EINVAL;
-    }
+    if (old != new)
+        return sys_dup3(thread, old, new, 0);
+    return file_get_any(thread->process, old) ? old : -EBADF;
 }
 
-/* A guest may ask about a terminal, and may not change it. */
-SYSCALL(ioctl, int fd, uint32_t request, guest_addr to)
-{
-    const struct file *file = file_get(thread->process, fd);
-    char answer[TERMIOS_SIZE];
-
-    if (!file)
-        return -EBADF;
-
-    int host = file->path ? -1 : file_host_fd(thread->guest, file);
-
-    if (host < 0 || (request != TCGETS && request != TIOCGWINSZ) || ioctl(host, request, answer))
-        return -ENOTTY;
-    return guest_write(thread->space, to, answer,
-                       request == TCGETS ? TERMIOS_SIZE : sizeof(struct winsize));
-}
-
-SYSCALL(pipe2, guest_addr to, int flags)
+int open_pair(struct thread *thread, int socket_type, int flags, guest_addr to)
 {
     int fds[2];
-    int error =
-        flags & ~(O_CLOEXEC | O_NONBLOCK) ? -EINVAL : pipe_open(thread->process, flags, fds);
+    int error = flags & ~(O_CLOEXEC | O_NONBLOCK)
+                    ? -EINVAL
+                    : pipe_open(thread->process, socket_type, flags, fds);
 
     if (error || put_value(thread, to, &fds) == 0)
         return error;
@@ -237,21 +194,77 @@ SYSCALL(pipe2, guest_addr to, int flags)
     return -EFAULT;
 }
 
+SYSCALL(pipe2, guest_addr to, int flags)
+{
+    return open_pair(thread, 0, flags, to);
+}
+
 SYSCALL(pipe, guest_addr to)
 {
     return sys_pipe2(thread, to, 0);
 }
 
-/* Callers fall back to read() and write() on this error. */
+SYSCALL(eventfd2, uint32_t count, int flags)
+{
+    return eventfd_open(thread->process, count, flags);
+}
+
+SYSCALL(eventfd, uint32_t count)
+{
+    return sys_eventfd2(thread, count, 0);
+}
+
+SYSCALL(memfd_create, guest_addr name, uint32_t flags)
+{
+    char label[MEMFD_NAME_MAX];
+    int error = guest_read_string(thread->space, label, name, sizeof(label));
+
+    if (error)
+        return error == -ENAMETOOLONG ? -EINVAL : error;
+    if (flags & ~(MFD_CLOEXEC | MFD_ALLOW_SEALING))
+        return call_unsupported(thread, -EINVAL, "%#x", flags);
+    return open_nameless(thread->process, label, flags & MFD_CLOEXEC);
+}
+
+/* On these two errors, callers fall back to read() and write(). */
 SYSCALL(sendfile, int to, int from)
 {
     return file_get(thread->process, to) && file_get(thread->process, from) ? -EINVAL : -EBADF;
 }
 
+SYSCALL(copy_file_range, int from, guest_addr from_offset, int to)
+{
+    (void)from_offset;
+    return file_get(thread->process, to) && file_get(thread->process, from) ? -EXDEV : -EBADF;
+}
+
 const struct syscall io_calls[] = {
-    CALL(read),      CALL(write),      CALL(readv),     CALL(writev),   CALL(pread64),
-    CALL(pwrite64),  CALL(preadv),     CALL(pwritev),   CALL(close),    CALL(lseek),
-    CALL(fstat),     CALL(getdents64), CALL(ftruncate), CALL(fsync),    CALL_AS(fdatasync, fsync),
-    CALL(fadvise64), CALL(dup),        CALL(dup2),      CALL(dup3),     CALL(fcntl),
-    CALL(ioctl),     CALL(pipe),       CALL(pipe2),     CALL(sendfile), {0},
+    CALL(read),
+    CALL(write),
+    CALL(readv),
+    CALL(writev),
+    CALL(pread64),
+    CALL(pwrite64),
+    CALL(preadv),
+    CALL(pwritev),
+    CALL(close),
+    CALL(close_range),
+    CALL(lseek),
+    CALL(fstat),
+    CALL(getdents64),
+    CALL(ftruncate),
+    CALL(fsync),
+    CALL_AS(fdatasync, fsync),
+    CALL(fadvise64),
+    CALL(dup),
+    CALL(dup2),
+    CALL(dup3),
+    CALL(pipe),
+    CALL(pipe2),
+    CALL(eventfd),
+    CALL(eventfd2),
+    CALL(memfd_create),
+    CALL(sendfile),
+    CALL(copy_file_range),
+    {0},
 };

@@ -1,98 +1,71 @@
-/* Calls on a path. Each finds its folder with dirs_locate(), and acts only beneath it. */
-#include <fcntl.h>
-#include <stdio.h>
+/* Calls that open a path, or ask about one. */
+#include "vmm/sys/path.h"
+
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
-#include "vmm/sys/path.h"
+#include "vmm/fs/host_file.h"
+#include "vmm/fs/open.h"
 
-#define OPEN_FLAGS \
-    (O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_DIRECTORY | O_NOFOLLOW | O_SYNC)
-#define PATH_FLAGS       (O_PATH | O_DIRECTORY | O_NOFOLLOW)
-#define STAT_FLAGS       (AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE)
-#define KERNEL_LARGEFILE 0100000
+#define STAT_FLAGS (AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE)
 
-int path_locate(struct thread *thread, int dirfd, guest_addr from, struct place *place)
+static int get_path(struct thread *thread, int dirfd, guest_addr from, char path[PATH_MAX],
+                    const char **base)
 {
-    const struct file *dir = file_get(thread->process, dirfd);
-    const char *base = view_cwd(thread->process);
+    const struct file *dir = file_get_any(thread->process, dirfd);
+    int error = guest_read_string(thread->space, path, from, PATH_MAX);
+
+    *base = place_cwd(thread->process);
+    if (error || !path[0] || path[0] == '/' || dirfd == AT_FDCWD)
+        return error;
+    if (!dir || !dir->path || !S_ISDIR(dir->mode))
+        return dir ? -ENOTDIR : -EBADF;
+    *base = dir->path;
+    return 0;
+}
+
+int path_find(struct thread *thread, int dirfd, guest_addr from, int flags, struct place *place)
+{
     char path[PATH_MAX];
-    int error = guest_read_string(thread->space, path, from, sizeof(path));
+    const char *base;
+    int error = get_path(thread, dirfd, from, path, &base);
 
-    place->path[0] = '\0';
-    if (error || !path[0])
-        return error ? error : -ENOENT;
-    if (path[0] != '/' && dirfd != AT_FDCWD) {
-        if (!dir || !dir->path)
-            return dir ? -ENOTDIR : -EBADF;
-        base = dir->path;
-    }
-    return view_locate(thread->guest, base, path, place);
+    return error ? error : place_find(thread->process, base, path, flags, place);
 }
 
-int path_look_up(struct thread *thread, int dirfd, guest_addr path, int flags, struct place *place)
+SYSCALL(openat, int dirfd, guest_addr from, int flags, mode_t mode)
 {
-    int error = path_locate(thread, dirfd, path, place);
+    char path[PATH_MAX];
+    const char *base;
+    int error = get_path(thread, dirfd, from, path, &base);
 
-    return error ? error : place_open(place, O_PATH | flags, 0);
-}
-
-long closing(int fd, long result)
-{
-    result = result < 0 ? -errno : result;
-    close(fd);
-    return result;
-}
-
-SYSCALL(openat, int dirfd, guest_addr path, int asked, mode_t mode)
-{
-    int flags = asked & (asked & O_PATH ? PATH_FLAGS : OPEN_FLAGS);
-    struct place place;
-    int error = path_locate(thread, dirfd, path, &place);
-    const struct device *device = device_at(place.path);
-
-    if (device)
-        return device_open(thread->process, device, asked);
-    if (error || (asked & O_TMPFILE) == O_TMPFILE)
-        return error ? error : -EOPNOTSUPP;
-
-    struct file file = {
-        .ops = &host_file_ops,
-        .flags = (flags & ~(O_CREAT | O_EXCL | O_TRUNC)) | (asked & O_NONBLOCK) | KERNEL_LARGEFILE,
-        .fd = place_open(&place, flags, mode & PERMISSIONS & ~thread->process->files.umask),
-    };
-
-    if (file.fd < 0)
-        return file.fd;
-    file.in_writable_dir = place.dir->writable;
-    if (!(file.path = strdup(place.path)))
-        return closing(file.fd, -1);
-    return file_add(thread->process, &file, asked & O_CLOEXEC);
+    return error ? error : open_path(thread->process, base, path, flags, mode);
 }
 
 static int stat_at(struct thread *thread, int dirfd, guest_addr path, int flags, struct stat *st)
 {
     struct place place;
     char first = '\0';
+    int error;
 
     if (flags & ~STAT_FLAGS)
         return -EINVAL;
-    if ((flags & AT_EMPTY_PATH) && (!path || get_value(thread, path, &first) == 0) && !first) {
-        const struct file *file = file_get(thread->process, dirfd);
+    if (!(flags & AT_EMPTY_PATH) || (path && (get_value(thread, path, &first) || first))) {
+        error = path_find(thread, dirfd, path, follow_unless(flags), &place);
+    } else if (dirfd == AT_FDCWD) {
+        error = place_find(thread->process, place_cwd(thread->process), ".", 0, &place);
+    } else {
+        const struct file *file = file_get_any(thread->process, dirfd);
 
-        return file ? file_stat(thread->guest, file, st) : -EBADF;
+        return file ? file_stat(file, st) : -EBADF;
     }
-
-    int fd =
-        path_look_up(thread, dirfd, path, flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0, &place);
-
-    if (fd == -ENOENT && device_at(place.path)) {
-        *st = device_stat;
-        return 0;
-    }
-    return fd < 0 ? fd : (int)closing(fd, fstat(fd, st));
+    if (!error)
+        *st = place.stat;
+    return error;
 }
 
 SYSCALL(newfstatat, int dirfd, guest_addr path, guest_addr to, int flags)
@@ -108,10 +81,10 @@ static struct statx_timestamp stamp_of(struct timespec time)
     return (struct statx_timestamp){.tv_sec = time.tv_sec, .tv_nsec = (uint32_t)time.tv_nsec};
 }
 
-SYSCALL(statx, int dirfd, guest_addr path, int flags, unsigned mask, guest_addr to)
+SYSCALL(statx, int dirfd, guest_addr path, int flags, uint32_t wanted, guest_addr to)
 {
     struct stat st = {0};
-    int error = stat_at(thread, dirfd, path, flags, &st);
+    int error = wanted & STATX__RESERVED ? -EINVAL : stat_at(thread, dirfd, path, flags, &st);
     const struct statx answer = {
         .stx_mask = STATX_BASIC_STATS,
         .stx_blksize = (uint32_t)st.st_blksize,
@@ -129,43 +102,79 @@ SYSCALL(statx, int dirfd, guest_addr path, int flags, unsigned mask, guest_addr 
         .stx_dev_minor = minor(st.st_dev),
     };
 
-    (void)mask;
     return error ? error : put_value(thread, to, &answer);
 }
 
-SYSCALL(faccessat, int dirfd, guest_addr path, int mode)
+/* What is not on the host has the room that is left of --memory. */
+static int put_file_system(struct thread *thread, int host_fd, guest_addr to)
 {
-    struct place place = {.dir = NULL};
-    int fd = mode & ~(R_OK | W_OK | X_OK) ? -EINVAL : path_look_up(thread, dirfd, path, 0, &place);
+    const struct budget *budget = &thread->guest->life.budget;
+    uint64_t room = (budget->limit - min_u64(budget->writable, budget->limit)) / PAGE;
+    struct statfs fs = {.f_type = TMPFS_MAGIC,
+                        .f_bsize = PAGE,
+                        .f_frsize = PAGE,
+                        .f_blocks = budget->limit / PAGE,
+                        .f_bfree = room,
+                        .f_bavail = room,
+                        .f_files = SCRATCH_NAMES_MAX,
+                        .f_ffree = SCRATCH_NAMES_MAX - thread->guest->life.view.scratch.count,
+                        .f_namelen = NAME_MAX};
 
-    if (fd < 0 || !place.dir)
-        return fd == -ENOENT && device_at(place.path) ? 0 : fd;
+    return host_fd >= 0 && fstatfs(host_fd, &fs) ? -errno : put_value(thread, to, &fs);
+}
 
-    long result = closing(fd, syscall(SYS_faccessat2, fd, "", mode, AT_EMPTY_PATH));
+SYSCALL(fstatfs, int fd, guest_addr to)
+{
+    const struct file *file = file_get_any(thread->process, fd);
 
-    return !result && (mode & W_OK) && !place.dir->writable ? -EROFS : result;
+    if (!file)
+        return -EBADF;
+    return put_file_system(thread, file->ops == &host_file_ops ? file->host_fd : -1, to);
+}
+
+SYSCALL(statfs, guest_addr path, guest_addr to)
+{
+    struct place place;
+    int error = path_find(thread, AT_FDCWD, path, FIND_FOLLOW, &place);
+
+    if (error || (place.area != AREA_READ && place.area != AREA_WRITE))
+        return error ? error : put_file_system(thread, -1, to);
+
+    int fd = host_file_open(place.walk.path, O_PATH, 0);
+
+    if (fd < 0)
+        return fd;
+    error = put_file_system(thread, fd, to);
+    close(fd);
+    return error;
+}
+
+SYSCALL(faccessat2, int dirfd, guest_addr path, int mode, int flags)
+{
+    struct place place;
+    int error = mode & ~(R_OK | W_OK | X_OK)
+                    ? -EINVAL
+                    : path_find(thread, dirfd, path, follow_unless(flags), &place);
+
+    return error ? error : place_access(&place, mode);
 }
 
 SYSCALL(readlinkat, int dirfd, guest_addr path, guest_addr to, int capacity)
 {
     struct place place;
-    char target[PATH_MAX];
-    int fd = capacity <= 0 ? -EINVAL : path_look_up(thread, dirfd, path, O_NOFOLLOW, &place);
+    int error = capacity <= 0 ? -EINVAL : path_find(thread, dirfd, path, 0, &place);
 
-    if (fd < 0)
-        return fd;
+    if (error || !S_ISLNK(place.stat.st_mode))
+        return error ? error : -EINVAL;
 
-    long size =
-        closing(fd, readlinkat(fd, "", target, min_u64((uint32_t)capacity, sizeof(target))));
+    uint64_t size = min_u64(strlen(place.target), (uint64_t)capacity);
 
-    if (size < 0)
-        return size == -ENOENT ? -EINVAL : size;
-    return guest_write(thread->space, to, target, (uint64_t)size) ? -EFAULT : size;
+    return guest_write(thread->space, to, place.target, size) ? -EFAULT : (long)size;
 }
 
 SYSCALL(getcwd, guest_addr to, uint64_t capacity)
 {
-    const char *cwd = *view_cwd(thread->process) ? view_cwd(thread->process) : "/";
+    const char *cwd = place_cwd(thread->process);
     size_t size = strlen(cwd) + 1;
 
     if (capacity < size)
@@ -173,23 +182,37 @@ SYSCALL(getcwd, guest_addr to, uint64_t capacity)
     return guest_write(thread->space, to, cwd, size) ? -EFAULT : (long)size;
 }
 
-SYSCALL(chdir, guest_addr path)
+static int set_cwd(struct process *process, mode_t mode, const char *path)
 {
-    struct place place;
-    int fd = path_look_up(thread, AT_FDCWD, path, O_DIRECTORY, &place);
+    if (!S_ISDIR(mode) || !path)
+        return -ENOTDIR;
 
-    if (fd < 0)
-        return fd;
-    close(fd);
-    path_normalize(place.path);
-
-    char *cwd = strdup(place.path);
+    char *cwd = strdup(path);
 
     if (!cwd)
         return -ENOMEM;
-    free(thread->process->files.cwd);
-    thread->process->files.cwd = cwd;
+    free(process->files.cwd);
+    process->files.cwd = cwd;
     return 0;
+}
+
+SYSCALL(chdir, guest_addr path)
+{
+    struct place place;
+    int error = path_find(thread, AT_FDCWD, path, FIND_FOLLOW, &place);
+
+    if (!error && S_ISDIR(place.stat.st_mode))
+        error = place_access(&place, X_OK);
+    return error ? error
+                 : set_cwd(thread->process, place.stat.st_mode,
+                           place.area == AREA_DESCRIPTOR ? place.file->path : place.walk.path);
+}
+
+SYSCALL(fchdir, int fd)
+{
+    const struct file *file = file_get_any(thread->process, fd);
+
+    return file ? set_cwd(thread->process, file->mode, file->path) : -EBADF;
 }
 
 SYSCALL(umask, mode_t mask)
@@ -220,6 +243,11 @@ SYSCALL(lstat, guest_addr path, guest_addr to)
     return sys_newfstatat(thread, AT_FDCWD, path, to, AT_SYMLINK_NOFOLLOW);
 }
 
+SYSCALL(faccessat, int dirfd, guest_addr path, int mode)
+{
+    return sys_faccessat2(thread, dirfd, path, mode, 0);
+}
+
 SYSCALL(access, guest_addr path, int mode)
 {
     return sys_faccessat(thread, AT_FDCWD, path, mode);
@@ -238,13 +266,16 @@ const struct syscall path_calls[] = {
     CALL(stat),
     CALL(lstat),
     CALL(statx),
+    CALL(statfs),
+    CALL(fstatfs),
     CALL(faccessat),
-    CALL_AS(faccessat2, faccessat),
+    CALL(faccessat2),
     CALL(access),
     CALL(readlinkat),
     CALL(readlink),
     CALL(getcwd),
     CALL(chdir),
+    CALL(fchdir),
     CALL(umask),
     {0},
 };

@@ -40,6 +40,7 @@ void guest_clean_up(struct guest *guest)
         process_destroy(process);
     }
     output_finish(guest);
+    scratch_tell_losses(guest);
     view_destroy(guest);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "vmm/fs/streams.h"
 #include "vmm/task/alarm.h"
 #include "vmm/task/guest.h"
 

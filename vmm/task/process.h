@@ -4,7 +4,7 @@
 
 #include <sys/resource.h>
 
-#include "vmm/fs/file.h"
+#include "vmm/fs/descriptors.h"
 #include "vmm/task/thread.h"
 
 #define FIRST_PID 1000 /* every guest is alone in its world, so each starts from the same id */

@@ -71,6 +71,7 @@ void thread_destroy(struct thread *thread)
         thread->commons->sched->live_threads--;
     }
     timer_cancel(&thread->sched.timeout);
+    watches_clear(&thread->watches);
     space_release(thread->space);
     vcpu_destroy_context(&thread->context);
     free(thread);

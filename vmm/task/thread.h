@@ -2,6 +2,7 @@
 #ifndef VMM_THREAD_H
 #define VMM_THREAD_H
 
+#include "vmm/fs/file.h"
 #include "vmm/mm/space.h"
 #include "vmm/signal/signals.h"
 #include "vmm/task/commons.h"
@@ -23,6 +24,7 @@ struct thread {
     guest_addr clear_tid, robust_list;
     char name[THREAD_NAME_SIZE];
     struct call call;
+    struct watches watches;
     struct thread_sched sched;
     struct thread_signals signals;
 };

@@ -1,0 +1,320 @@
+/*
+ * folders SCENE FOLDER: files, names and locks in a new folder inside FOLDER, and the few names in
+ * /proc. Linux's answers are the oracle.
+ */
+#include <dirent.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "guest-tests/lib/scenes.h"
+
+#define ROUNDS 300
+#define OWNERS 3
+#define BYTES  12
+
+static int make(const char *name)
+{
+    return open(name, O_RDWR | O_CREAT, 0666);
+}
+
+static long size_of(int fd)
+{
+    struct stat st;
+
+    return fstat(fd, &st) ? -1 : st.st_size;
+}
+
+static void list(const char *folder)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, alphasort);
+
+    for (int i = 0; i < count; i++)
+        printf("%s ", entries[i]->d_name);
+    printf("in %s\n", folder);
+}
+
+static void contents(void)
+{
+    int fd = make("file"), other = make("file"), appender = open("file", O_WRONLY | O_APPEND);
+    char text[16] = "";
+
+    SHOW(write(fd, "abcdef", 6) + write(other, "AB", 2) + write(appender, "!", 1));
+    SHOW(pwrite(fd, "z", 1, 9));
+    SHOW(lseek(fd, 0, SEEK_CUR) + 100 * lseek(other, -1, SEEK_END));
+    SHOW(lseek(fd, -20, SEEK_CUR));
+    SHOW(read(open("file", O_RDONLY), text, sizeof(text)));
+    puts(text);
+    SHOW(ftruncate(fd, 3) + size_of(other));
+    SHOW(ftruncate(open("file", O_RDONLY), 0));
+    SHOW(read(fd, text, 1));
+    SHOW(size_of(open("file", O_WRONLY | O_TRUNC)));
+    SHOW(unlink("file") + write(other, "x", 1) + size_of(fd));
+    SHOW(fsync(fd));
+}
+
+static void names(void)
+{
+    struct stat st;
+
+    SHOW(mkdir("a", 0777) + mkdir("a/b/", 0777) + close(make("a/b/file")) + mkdir("empty", 0700));
+    SHOW(mkdir("a", 0777));
+    SHOW(mkdir("none/b", 0777));
+    SHOW(open("a/b/file", O_RDWR | O_CREAT | O_EXCL, 0600));
+    SHOW(open("a/b/file/", O_RDONLY));
+    SHOW(open("a/b/file/..", O_RDONLY));
+    SHOW(open("a/b/file", O_RDONLY | O_DIRECTORY));
+    SHOW(open("a", O_WRONLY));
+    SHOW(make("new/"));
+    SHOW(read(open("a", O_RDONLY), &st, 1));
+    SHOW(link("a/b/file", "second"));
+    SHOW(link("a/b/file", "second"));
+    SHOW(link("a", "third"));
+    SHOW(chmod("second", 0604) +
+         utimensat(AT_FDCWD, "second", (struct timespec[]){{1, 0}, {2, 0}}, 0));
+    SHOW(stat("a/./b/../b/file", &st));
+    printf("%o %d %ld\n", st.st_mode, (int)st.st_nlink, st.st_mtime);
+    SHOW(access("second", X_OK));
+    SHOW(rmdir("a"));
+    SHOW(rmdir("empty/."));
+    SHOW(rmdir("second"));
+    SHOW(unlink("a"));
+    SHOW(rename("a", "a/b/c"));
+    SHOW(rename("second", "empty"));
+    SHOW(rename("empty", "second"));
+    SHOW(rename("empty", "a"));
+    SHOW(renameat2(AT_FDCWD, "a", AT_FDCWD, "empty", RENAME_NOREPLACE));
+    SHOW(rename("a", "empty"));
+    SHOW(fchdir(open("empty/b", O_RDONLY)) + access("file", R_OK) + chdir("../.."));
+    list(".");
+    list("empty/b");
+}
+
+static void shared_by_name(void)
+{
+    char name[64];
+
+    snprintf(name, sizeof(name), "/fpuvm-test-%d", getpid());
+
+    int fd = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+    sem_t *done = sem_open(name, O_CREAT | O_EXCL, 0600, 0);
+
+    SHOW(ftruncate(fd, PAGE));
+    if (fork() == 0) {
+        *(int *)mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, shm_open(name, O_RDWR, 0), 0) = 42;
+        _exit(sem_post(sem_open(name, 0)));
+    }
+    SHOW(sem_wait(done));
+    SHOW(shm_unlink(name) + sem_unlink(name));
+    SHOW(*(int *)mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, 0));
+    SHOW(shm_open(name, O_RDWR, 0));
+    fd = memfd_create("nameless", MFD_CLOEXEC);
+    SHOW(write(fd, "x", 1) + *(char *)mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, 0));
+}
+
+static int lock(int fd, int command, int type, off_t start, off_t size)
+{
+    return fcntl(fd, command, &(struct flock){(short)type, SEEK_SET, start, size, 0});
+}
+
+static void show_obstacle(int fd, int command, off_t start, pid_t holder)
+{
+    struct flock found = {F_WRLCK, SEEK_SET, start, 1, 0};
+
+    SHOW(fcntl(fd, command, &found));
+    printf("%d at %ld+%ld, by %d\n", found.l_type, found.l_start, found.l_len,
+           found.l_pid == holder ? 1 : found.l_pid);
+}
+
+#define IN_CHILD(...)      \
+    do {                   \
+        if (fork() == 0) { \
+            __VA_ARGS__;   \
+            _exit(0);      \
+        }                  \
+        wait(NULL);        \
+    } while (0)
+
+static void a_process_owns_its_locks(void)
+{
+    int fd = make("file"), other = make("file");
+
+    SHOW(lock(open("file", O_RDONLY), F_SETLK, F_RDLCK, 100, 0));
+    SHOW(lock(open("file", O_RDONLY), F_SETLK, F_WRLCK, 0, 1));
+    SHOW(lock(fd, F_SETLK, F_WRLCK, 0, 10) + lock(other, F_SETLK, F_WRLCK, 20, -10));
+    SHOW(lock(fd, F_SETLK, F_UNLCK, 4, 2));
+    SHOW(lock(fd, F_SETLK, F_WRLCK, -1, 1));
+    SHOW(lock(fd, F_SETLK, F_WRLCK, 2, INT64_MAX));
+    SHOW(lock(fd, F_SETLK, 9, 0, 1));
+    show_obstacle(fd, F_GETLK, 0, getpid());
+    show_obstacle(fd, F_OFD_GETLK, 0, getpid());
+    IN_CHILD(show_obstacle(fd, F_GETLK, 4, getppid()), show_obstacle(fd, F_GETLK, 7, getppid()),
+             SHOW(lock(fd, F_SETLK, F_RDLCK, 0, 0)), SHOW(lock(fd, F_SETLK, F_RDLCK, 99, 0)));
+    IN_CHILD(show_obstacle(fd, F_GETLK, 99, 0), show_obstacle(fd, F_GETLK, 100, getppid()));
+    close(other);
+    IN_CHILD(SHOW(lock(fd, F_SETLK, F_WRLCK, 0, 0)));
+}
+
+static void an_open_file_owns_its_locks(void)
+{
+    int fd = make("file"), other = make("file"), copy = dup(fd);
+
+    SHOW(lock(fd, F_OFD_SETLK, F_WRLCK, 0, 0) + flock(fd, LOCK_SH) + flock(other, LOCK_SH));
+    SHOW(flock(other, LOCK_EX | LOCK_NB));
+    SHOW(flock(fd, LOCK_EX | LOCK_NB));
+    SHOW(flock(fd, LOCK_EX | LOCK_SH));
+    IN_CHILD(SHOW(lock(fd, F_OFD_SETLK, F_WRLCK, 0, 1)), SHOW(flock(fd, LOCK_EX | LOCK_NB)));
+    close(fd);
+    show_obstacle(other, F_GETLK, 5, 0);
+    SHOW(flock(other, LOCK_SH | LOCK_NB));
+    close(copy);
+    SHOW(lock(other, F_OFD_SETLK, F_WRLCK, 0, 0) + flock(other, LOCK_EX | LOCK_NB));
+}
+
+static void locks_at_random(void)
+{
+    static const int types[] = {F_RDLCK, F_WRLCK, F_UNLCK};
+    int fds[OWNERS] = {make("file"), make("file"), make("file")}, onlooker = make("file");
+    unsigned seed = 1;
+
+    for (int round = 0; round < ROUNDS; round++) {
+        int fd = fds[rand_r(&seed) % OWNERS], type = types[rand_r(&seed) % 3];
+        int start = rand_r(&seed) % BYTES, size = rand_r(&seed) % 5;
+
+        printf("%d ", lock(fd, F_OFD_SETLK, type, start, size));
+        for (int byte = 0; byte < BYTES; byte++) {
+            struct flock found = {F_WRLCK, SEEK_SET, byte, 1, 0};
+
+            fcntl(onlooker, F_OFD_GETLK, &found);
+            /* Of several readers, Linux may name any. */
+            printf(found.l_type == F_WRLCK ? "%d(%ld+%ld)" : "%d", found.l_type, found.l_start,
+                   found.l_len);
+        }
+        printf("\n");
+    }
+}
+
+static void locks_keep_a_count_right(void)
+{
+    int count = 0;
+
+    for (int way = 0; way < 3; way++) {
+        for (int child = 0; child < OWNERS; child++) {
+            if (fork())
+                continue;
+            for (int i = 0; i < 10; i++) {
+                int fd = make("file");
+
+                if (way ? lock(fd, way == 1 ? F_SETLKW : F_OFD_SETLKW, F_WRLCK, 0, 0)
+                        : flock(fd, LOCK_EX))
+                    _exit(1);
+                count = (int)size_of(fd) + 1;
+                sched_yield();
+                SHOW(ftruncate(fd, count) + close(fd));
+            }
+            _exit(0);
+        }
+        while (wait(NULL) > 0)
+            continue;
+        SHOW(size_of(make("file")));
+    }
+}
+
+/* Whichever comes second is refused, and its end frees the other. */
+static void a_deadlock_is_refused(void)
+{
+    int fd = make("file"), refused = 0, status;
+
+    for (int child = 0; child < 2; child++) {
+        if (fork())
+            continue;
+        lock(fd, F_SETLK, F_WRLCK, child, 1);
+        if (write(fd, "x", 1) < 0)
+            _exit(2);
+        while (size_of(fd) < 2)
+            usleep(1000);
+        _exit(lock(fd, F_SETLKW, F_WRLCK, !child, 1) && errno == EDEADLK);
+    }
+    while (wait(&status) > 0)
+        refused += WEXITSTATUS(status);
+    SHOW(refused);
+}
+
+static void show_mapping(const char *what, const void *address)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[PATH_MAX + 100], *rest;
+
+    while (maps && fgets(line, sizeof(line), maps)) {
+        uintptr_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
+        const char *name = strrchr(rest, strchr(rest, '/') ? '/' : '[');
+
+        if (start <= (uintptr_t)address && (uintptr_t)address < end)
+            printf("%s:%.14s %s", what, rest, name ? name : "\n");
+    }
+}
+
+static void itself(void)
+{
+    char path[PATH_MAX] = "", magic[5] = "";
+    int fd = make("file");
+    pthread_attr_t attributes;
+    size_t size = 0;
+    void *stack = NULL;
+
+    SHOW(readlink("/proc/self/exe", path, sizeof(path) - 1) > 0);
+    puts(path);
+    for (int i = 0; i < 2; i++)
+        SHOW(read(open("/proc/self/exe", O_RDONLY), magic, 4) + strcmp(magic, "\177ELF"));
+    SHOW(pthread_getattr_np(pthread_self(), &attributes));
+    pthread_attr_getstack(&attributes, &stack, &size);
+    SHOW((char *)stack < path && path < (char *)stack + size);
+    show_mapping("stack", path);
+    show_mapping("heap", (char *)sbrk(PAGE) - 1);
+    SHOW(ftruncate(fd, 2 * PAGE));
+    show_mapping("file", mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, PAGE));
+    snprintf(path, sizeof(path), "/dev/fd/%d", fd);
+    SHOW(size_of(open(path, O_RDONLY)));
+    SHOW(open("/dev/fd/99", O_RDONLY));
+}
+
+static int remove_entry(const char *path, const struct stat *st, int kind, struct FTW *where)
+{
+    (void)st, (void)kind, (void)where;
+    return remove(path);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scene scenes[] = {
+        SCENE(contents),
+        SCENE(names),
+        SCENE(shared_by_name),
+        SCENE(a_process_owns_its_locks),
+        SCENE(an_open_file_owns_its_locks),
+        SCENE(locks_at_random),
+        SCENE(locks_keep_a_count_right),
+        SCENE(a_deadlock_is_refused),
+        SCENE(itself),
+    };
+    char folder[PATH_MAX];
+
+    if (argc < 3)
+        return scenes_play(NULL, scenes, COUNT_OF(scenes));
+    snprintf(folder, sizeof(folder), "%s/fpuvm-test-XXXXXX", argv[2]);
+    if (!mkdtemp(folder) || chdir(folder))
+        guest_exit(GUEST_USAGE, "cannot make a folder");
+    umask(022);
+    scenes_play(argv[1], scenes, COUNT_OF(scenes));
+    SHOW(nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS));
+    return 0;
+}

@@ -1,0 +1,82 @@
+#include "vmm/fs/maps.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include "vmm/task/guest.h"
+
+#define NAME_COLUMN 72
+
+static const char *name_of(const struct space *space, const struct region *region)
+{
+    const struct landmarks *marks = &space->landmarks;
+
+    if (region->source)
+        return region->source->path ? region->source->path : "/dev/zero (deleted)";
+    if (region->start < marks->brk && region->end > marks->brk_start)
+        return "[heap]";
+    return region->start < STACK_TOP && region->end >= STACK_TOP ? "[stack]" : "";
+}
+
+static void print_region(FILE *out, const struct space *space, const struct region *region)
+{
+    static const struct stat none;
+    const struct stat *st = region->source ? &region->source->stat : &none;
+    const char *name = name_of(space, region);
+    int width =
+        fprintf(out, "%08" PRIx64 "-%08" PRIx64 " %c%c%c%c %08" PRIx64 " %02x:%02x %ju ",
+                region->start, region->end, region->rights & PROT_READ ? 'r' : '-',
+                region->rights & PROT_WRITE ? 'w' : '-', region->rights & PROT_EXEC ? 'x' : '-',
+                region->flags & REGION_SHARED ? 's' : 'p', region->source ? region->offset : 0,
+                major(st->st_dev), minor(st->st_dev), (uintmax_t)st->st_ino);
+
+    fprintf(out, "%*s%s\n", *name && width <= NAME_COLUMN ? NAME_COLUMN + 1 - width : 0, "", name);
+}
+
+static void print_space(FILE *out, const struct space *space)
+{
+    const struct region *end = regions_end(&space->regions);
+
+    for (const struct region *next = space->regions.items; next < end;) {
+        struct region whole = *next;
+
+        for (next++; next < end && region_continues(next - 1, next); next++)
+            whole.end = next->end;
+        print_region(out, space, &whole);
+    }
+}
+
+int maps_open(struct process *process, struct file *file)
+{
+    const struct thread *thread;
+    char *text = NULL;
+    size_t size = 0;
+    struct node *node;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return -ENOMEM;
+    TAILQ_FOREACH (thread, &process->threads, sibling) {
+        if (!thread->exiting) {
+            print_space(out, thread->space);
+            break;
+        }
+    }
+
+    int error = ferror(out) | fclose(out) || !text
+                    ? -ENOMEM
+                    : scratch_create(process->guest, NULL, S_IFREG | 0444, &node);
+
+    if (!error) {
+        *file = scratch_open(node, O_RDONLY);
+        if ((error = scratch_fill(process->guest, node, text, size)))
+            file_release(process->guest, file);
+    }
+    free(text);
+    return error;
+}

@@ -1,0 +1,216 @@
+#include "vmm/fs/open.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "vmm/fs/host_file.h"
+#include "vmm/fs/maps.h"
+#include "vmm/fs/place.h"
+#include "vmm/fs/refusal.h"
+#include "vmm/mm/code.h"
+#include "vmm/task/guest.h"
+
+#define KEPT_FLAGS       (O_ACCMODE | O_APPEND | O_DIRECTORY | O_NOFOLLOW | O_SYNC | O_NONBLOCK)
+#define MAKING_FLAGS     (O_CREAT | O_EXCL | O_TRUNC)
+#define PATH_FLAGS       (O_PATH | O_DIRECTORY | O_NOFOLLOW)
+#define KERNEL_LARGEFILE 0100000
+
+/* An empty listing would be a lie. */
+static long refuse_listing(struct thread *thread, struct file *file, char *entries, size_t capacity)
+{
+    (void)entries, (void)capacity;
+    refusal_note(thread->process, file->path, false);
+    return -EACCES;
+}
+
+static const struct file_ops way_ops = {.list = refuse_listing};
+
+static struct file bare_file(const struct place *place, const struct file_ops *ops)
+{
+    return (struct file){.ops = ops,
+                         .host_fd = -1,
+                         .seeking = SEEKS_IN_VAIN,
+                         .mode = place->stat.st_mode,
+                         .device = place->stat.st_dev,
+                         .inode = place->stat.st_ino};
+}
+
+/* Takes `fd`, which may be -errno. */
+static int host_file(struct place *place, int fd, enum seeking seeking, struct file *file)
+{
+    if (fd < 0)
+        return fd;
+    if (fstat(fd, &place->stat))
+        return (int)host_closing(fd, -1);
+    *file = bare_file(place, &host_file_ops);
+    file->host_fd = fd;
+    file->seeking = seeking;
+    file->in_writable_dir = place->area == AREA_WRITE;
+    return 0;
+}
+
+static int duplicate_host(int fd)
+{
+    return (int)host_result(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
+static int open_scratch(struct guest *guest, struct place *place, int flags, mode_t mode,
+                        struct file *file)
+{
+    int wanted =
+        ((flags & O_ACCMODE) != O_WRONLY ? R_OK : 0) | (flags & (O_ACCMODE | O_TRUNC) ? W_OK : 0);
+    int error = place->exists
+                    ? place_access(place, flags & O_PATH ? F_OK : wanted)
+                    : scratch_create(guest, place->walk.path, S_IFREG | mode, &place->node);
+
+    if (error)
+        return error;
+    *file = scratch_open(place->node, 0);
+    if ((flags & O_TRUNC) && (error = file->ops->truncate(guest, file, 0)))
+        file_release(guest, file);
+    return error;
+}
+
+static int open_place(struct process *process, struct place *place, int flags, mode_t mode,
+                      struct file *file)
+{
+    switch (place->area) {
+    case AREA_READ:
+    case AREA_WRITE:
+        if (place->exists && (flags & O_TRUNC))
+            code_distrust(process->guest->commons->memory, place->stat.st_dev, place->stat.st_ino);
+        if (place->area == AREA_READ)
+            flags &= ~MAKING_FLAGS;
+        return host_file(place, host_file_open(place->walk.path, flags, mode), SEEKS_ON_HOST, file);
+    case AREA_SCRATCH:
+        return open_scratch(process->guest, place, flags, mode, file);
+    case AREA_PROGRAM:
+        return host_file(place, duplicate_host(process->program->fd), SEEKS_HERE, file);
+    case AREA_MAPS:
+        return maps_open(process, file);
+    case AREA_DEVICE:
+    case AREA_WAY:
+        *file = bare_file(place, place->area == AREA_WAY ? &way_ops : place->device);
+        return 0;
+    default:
+        refusal_note(process, place->walk.path, false);
+        return -EACCES;
+    }
+}
+
+static int check_open(struct process *process, const struct place *place, int flags)
+{
+    bool writes = flags & (O_ACCMODE | O_TRUNC);
+
+    if (!place->exists)
+        return *place->walk.rest ? -EISDIR : place_check_change(process, place);
+    if ((flags & O_CREAT) && (flags & O_EXCL))
+        return -EEXIST;
+    if ((flags & O_DIRECTORY) && !S_ISDIR(place->stat.st_mode))
+        return -ENOTDIR;
+    if (S_ISLNK(place->stat.st_mode) && !(flags & O_PATH))
+        return -ELOOP;
+    if (S_ISDIR(place->stat.st_mode) && (writes || (flags & O_CREAT)))
+        return -EISDIR;
+    return writes && place->area != AREA_DEVICE && place->area != AREA_DESCRIPTOR
+               ? place_check_change(process, place)
+               : 0;
+}
+
+/* Linux fails for want of a descriptor before it creates or empties a file. */
+static bool has_free_descriptor(const struct process *process)
+{
+    uint32_t fd = 0;
+
+    while (file_get_any(process, (int)fd))
+        fd++;
+    return fd < files_limit(process);
+}
+
+static int add_named(struct process *process, struct file *file, const char *path,
+                     bool close_on_exec)
+{
+    if ((file->path = strdup(path)))
+        return file_add(process, file, close_on_exec);
+    file_release(process->guest, file);
+    return -ENOMEM;
+}
+
+int open_path(struct process *process, const char *base, const char *path, int asked, mode_t mode)
+{
+    int flags = asked & (asked & O_PATH ? PATH_FLAGS : KEPT_FLAGS | MAKING_FLAGS);
+    bool follows = !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
+    int finding = (follows ? FIND_FOLLOW : 0) | (flags & O_CREAT ? FIND_NEW : 0) |
+                  (flags & (O_ACCMODE | O_CREAT | O_TRUNC) ? FIND_CHANGE : 0);
+    struct place place;
+    struct file file;
+
+    if (!has_free_descriptor(process))
+        return -EMFILE;
+    /* Callers make a name, and remove it, on this error. */
+    if ((asked & O_TMPFILE) == O_TMPFILE)
+        return -EOPNOTSUPP;
+
+    int error = place_find(process, base, path, finding, &place);
+
+    if (error || (error = check_open(process, &place, flags)))
+        return error;
+    if (place.area == AREA_DESCRIPTOR)
+        return file_duplicate(process, place.file, 0, false, asked & O_CLOEXEC);
+    error = open_place(process, &place, flags, mode & PERMISSIONS & ~process->files.umask, &file);
+    if (error)
+        return error;
+    file.flags = (flags & ~MAKING_FLAGS) | (flags & O_PATH ? 0 : KERNEL_LARGEFILE);
+    return add_named(process, &file,
+                     place.area == AREA_PROGRAM ? process->program_path : place.walk.path,
+                     asked & O_CLOEXEC);
+}
+
+int open_nameless(struct process *process, const char *label, bool close_on_exec)
+{
+    char path[PATH_MAX];
+    struct node *node;
+    int error = scratch_create(process->guest, NULL, S_IFREG | PERMISSIONS, &node);
+
+    if (error)
+        return error;
+
+    struct file file = scratch_open(node, O_RDWR | KERNEL_LARGEFILE);
+
+    snprintf(path, sizeof(path), "/memfd:%s (deleted)", label);
+    return add_named(process, &file, path, close_on_exec);
+}
+
+int view_open_program(struct process *process, const char *path, char real[PATH_MAX])
+{
+    struct place place;
+    struct file file;
+    int error = place_find(process, place_cwd(process), path, FIND_FOLLOW, &place);
+
+    if (error ? strcmp(path, process->program_path) == 0 : place.area == AREA_PROGRAM) {
+        snprintf(real, PATH_MAX, "%s", process->program_path);
+        return duplicate_host(process->program->fd);
+    }
+    if (error)
+        return error;
+    if (!S_ISREG(place.stat.st_mode))
+        return -EACCES;
+    if (place.area != AREA_SECRET && (error = place_access(&place, X_OK)))
+        return error;
+    if (place.area == AREA_DESCRIPTOR) {
+        snprintf(real, PATH_MAX, "%s", place.target);
+        return duplicate_host(place.file->host_fd);
+    }
+    if ((error = open_place(process, &place, O_RDONLY, 0, &file)))
+        return error;
+
+    int fd = duplicate_host(file.host_fd);
+
+    file_release(process->guest, &file);
+    snprintf(real, PATH_MAX, "%s", place.walk.path);
+    return fd;
+}

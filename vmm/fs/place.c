@@ -1,0 +1,265 @@
+#include "vmm/fs/place.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "vmm/fs/devices.h"
+#include "vmm/fs/dirs.h"
+#include "vmm/fs/host_file.h"
+#include "vmm/fs/refusal.h"
+#include "vmm/task/guest.h"
+
+#define FOLDER      (S_IFDIR | 0555)
+#define LINK        (S_IFLNK | 0777)
+#define DEVICE      (S_IFCHR | 0666)
+#define OWNER_SHIFT 6 /* from R_OK to S_IRUSR */
+
+static const struct played {
+    const char *path;
+    enum area area;
+    mode_t mode;
+    const char *target;
+    const struct file_ops *device;
+} played[] = {
+    {"/", AREA_WAY, FOLDER, NULL, NULL},
+    {"/dev", AREA_WAY, FOLDER, NULL, NULL},
+    {"/dev/null", AREA_DEVICE, DEVICE, NULL, &null_ops},
+    {"/dev/zero", AREA_DEVICE, DEVICE, NULL, &zero_ops},
+    {"/dev/random", AREA_DEVICE, DEVICE, NULL, &random_ops},
+    {"/dev/urandom", AREA_DEVICE, DEVICE, NULL, &random_ops},
+    {"/dev/stdin", AREA_WAY, LINK, "/proc/self/fd/0", NULL},
+    {"/dev/stdout", AREA_WAY, LINK, "/proc/self/fd/1", NULL},
+    {"/dev/stderr", AREA_WAY, LINK, "/proc/self/fd/2", NULL},
+    {"/dev/fd", AREA_WAY, LINK, "/proc/self/fd", NULL},
+    {"/proc", AREA_WAY, FOLDER, NULL, NULL},
+    {"/proc/self", AREA_WAY, FOLDER, NULL, NULL},
+    {"/proc/self/fd", AREA_WAY, FOLDER, NULL, NULL},
+    {"/proc/self/exe", AREA_PROGRAM, LINK, NULL, NULL},
+    {"/proc/self/maps", AREA_MAPS, S_IFREG | 0444, NULL, NULL},
+};
+
+const char *place_cwd(const struct process *process)
+{
+    const struct dirs *dirs = process->guest->commons->dirs;
+
+    if (process->files.cwd)
+        return process->files.cwd;
+    /* With nothing shown, a guest does not learn where the monitor runs. */
+    return dirs->shown.count || process->guest->life.view.shown.count ? dirs->cwd : "/";
+}
+
+static void play(struct place *place, enum area area, mode_t mode, const char *target)
+{
+    place->area = area;
+    place->exists = true;
+    place->stat = (struct stat){.st_mode = mode, .st_nlink = 1, .st_blksize = PAGE};
+    if (target)
+        place->stat.st_size = snprintf(place->target, sizeof(place->target), "%s", target);
+}
+
+/* The number that is a name in `folder`, or -1. */
+static int number_in(const char *path, const char *folder)
+{
+    const char *name = basename(path);
+    size_t digits = strspn(name, "0123456789");
+
+    return path_is_child(path, folder) && digits < sizeof("999999999") && !name[digits]
+               ? (int)strtol(name, NULL, 10)
+               : -1;
+}
+
+static bool look_at_played(const struct process *process, struct place *place)
+{
+    const char *path = place->walk.path;
+
+    for (const struct played *row = played; row < played + COUNT_OF(played); row++) {
+        if (strcmp(path, row->path) == 0) {
+            play(place, row->area, row->mode,
+                 row->area == AREA_PROGRAM ? process->program_path : row->target);
+            place->stat.st_ino = UINT32_MAX - (ino_t)(row - played);
+            place->device = row->device;
+            return true;
+        }
+    }
+    if (number_in(path, "/proc") == process->pid) {
+        play(place, AREA_WAY, LINK, "self");
+    } else if ((place->file = file_get_any(process, number_in(path, "/proc/self/fd")))) {
+        play(place, AREA_DESCRIPTOR, LINK, place->file->path);
+        if (!place->file->path)
+            snprintf(place->target, sizeof(place->target), "%s:[%ju]",
+                     S_ISSOCK(place->file->mode) ? "socket" : "pipe",
+                     (uintmax_t)place->file->inode);
+    }
+    return place->exists;
+}
+
+static int look_at_host(struct place *place, enum area area)
+{
+    place->area = area;
+    place->exists = lstat(place->walk.path, &place->stat) == 0;
+    if (!place->exists)
+        return errno == ENOENT ? 0 : -errno;
+    return S_ISLNK(place->stat.st_mode) ? host_read_link(place->walk.path, place->target) : 0;
+}
+
+static bool is_scratch_root(const struct view *view, const char *path)
+{
+    return strcmp(path, SCRATCH_SHM) == 0 || (view->shows_system && strcmp(path, SCRATCH_TMP) == 0);
+}
+
+static int look_at_scratch(struct guest *guest, struct place *place)
+{
+    int error = 0;
+
+    place->area = AREA_SCRATCH;
+    place->node = scratch_find(guest, place->walk.path);
+    if (!place->node && is_scratch_root(&guest->life.view, place->walk.path))
+        error = scratch_create(guest, place->walk.path, S_IFDIR | S_ISVTX | 0777, &place->node);
+    place->exists = place->node;
+    if (place->node)
+        place->stat = place->node->stat;
+    return error;
+}
+
+/* Judges where the walk stands. `place` still describes where it stood before. */
+static int look(struct process *process, struct place *place)
+{
+    const struct shown *dirs = &process->guest->commons->dirs->shown;
+    const struct view *view = &process->guest->life.view;
+    const char *path = place->walk.path;
+    bool from_scratch = place->area == AREA_SCRATCH && !place->walk.by_dots;
+    enum sight sight = path_is_within(path, "/proc") ? SIGHT_NONE : shown_sight(dirs, path);
+
+    place->area = AREA_HIDDEN;
+    place->exists = false;
+    if (look_at_played(process, place) && !(sight && S_ISDIR(place->stat.st_mode)))
+        return 0;
+    if (path_is_within(path, "/proc"))
+        return 0;
+    /* --dir / does not take away the guest's own shared memory. */
+    if (path_is_within(path, SCRATCH_SHM) && sight == shown_sight(dirs, "/") &&
+        !shown_is_way(dirs, SCRATCH_SHM))
+        sight = SIGHT_NONE;
+    if (!sight && (is_scratch_root(view, path) || scratch_find(process->guest, path)))
+        return look_at_scratch(process->guest, place);
+    if (!sight)
+        sight = shown_sight(&view->shown, path);
+
+    bool is_way =
+        sight <= SIGHT_PUBLIC && (shown_is_way(dirs, path) || shown_is_way(&view->shown, path));
+
+    if (!sight && !is_way)
+        return from_scratch ? look_at_scratch(process->guest, place) : 0;
+
+    int error = look_at_host(place, sight == SIGHT_WRITE ? AREA_WRITE
+                                    : sight              ? AREA_READ
+                                                         : AREA_WAY);
+
+    if (sight == SIGHT_PUBLIC && place->exists && !(place->stat.st_mode & S_IROTH))
+        place->area = is_way && S_ISDIR(place->stat.st_mode) ? AREA_WAY : AREA_SECRET;
+    return error;
+}
+
+static int refuse(struct process *process, const struct place *place, int flags, int error)
+{
+    char path[sizeof(place->walk.path) + sizeof(place->walk.buffer) + 1];
+
+    snprintf(path, sizeof(path), "%s/%s", place->walk.path, place->walk.rest);
+    refusal_note(process, path, flags & FIND_CHANGE);
+    return error;
+}
+
+/* The links in /proc lead straight to an open file, which need not be visible by any path. */
+static int follow(const struct process *process, struct place *place)
+{
+    if (place->area == AREA_DESCRIPTOR)
+        return file_stat(place->file, &place->stat);
+    if (place->area == AREA_PROGRAM)
+        return (int)host_result(fstat(process->program->fd, &place->stat));
+    return walk_follow(&place->walk, place->target);
+}
+
+int place_find(struct process *process, const char *base, const char *path, int flags,
+               struct place *place)
+{
+    struct walk *walk = &place->walk;
+    int hidden = -ENOENT, error = *path ? walk_start(walk, base, path) : -ENOENT;
+
+    place->area = AREA_HIDDEN;
+    if (error)
+        return error;
+    do {
+        if ((error = walk_step(walk)) || (error = look(process, place)))
+            return error;
+
+        bool is_last = walk_is_over(walk);
+
+        if (place->area == AREA_HIDDEN)
+            return refuse(process, place, flags, hidden);
+        if (place->area == AREA_SECRET && !is_last)
+            return refuse(process, place, flags, -EACCES);
+        if (!place->exists && is_last && (flags & FIND_NEW))
+            return 0;
+        if (!place->exists)
+            return place->area == AREA_SCRATCH ? refuse(process, place, flags, -ENOENT) : -ENOENT;
+        if (S_ISLNK(place->stat.st_mode) && (*walk->rest || (flags & FIND_FOLLOW))) {
+            /* The guest can see this link, so it may know that it leads out. */
+            if (place->area == AREA_READ || place->area == AREA_WRITE)
+                hidden = -EACCES;
+            if ((error = follow(process, place)))
+                return error;
+            /* Look again at the folder from which the target starts. */
+            if (walk->by_dots && (error = look(process, place)))
+                return error;
+        }
+        if (*walk->rest && !S_ISDIR(place->stat.st_mode))
+            return -ENOTDIR;
+    } while (!walk_is_over(walk));
+    /* A static program passes through the folders above a --dir, and sees nothing of them. */
+    if (place->area == AREA_WAY && S_ISDIR(place->stat.st_mode) &&
+        !process->guest->life.view.shown.count)
+        return refuse(process, place, flags, hidden);
+    return 0;
+}
+
+int place_check_change(struct process *process, const struct place *place)
+{
+    const char *path = place->walk.path;
+    struct stat st;
+
+    if (place->area == AREA_WRITE)
+        return 0;
+    if (place->area != AREA_SCRATCH)
+        return refuse(process, place, FIND_CHANGE, -EROFS);
+    /* A program that means the host's file must not get an empty one of its own. */
+    if (!place->exists && path_is_within(path, SCRATCH_TMP) && stat(path, &st) == 0 &&
+        !S_ISDIR(st.st_mode))
+        return refuse(process, place, FIND_CHANGE, -EACCES);
+    return 0;
+}
+
+int place_access(const struct place *place, int mode)
+{
+    mode_t wanted = (mode_t)mode << OWNER_SHIFT;
+
+    switch (place->area) {
+    case AREA_SECRET:
+        return mode ? -EACCES : 0;
+    case AREA_READ:
+    case AREA_WRITE:
+        if (syscall(SYS_faccessat2, AT_FDCWD, place->walk.path, mode, AT_SYMLINK_NOFOLLOW))
+            return -errno;
+        return (mode & W_OK) && place->area == AREA_READ ? -EROFS : 0;
+    case AREA_WAY:
+        return mode & W_OK ? -EROFS : 0;
+    default:
+        if (place->area == AREA_SCRATCH && geteuid() == 0)
+            wanted &= S_IXUSR;
+        return (place->stat.st_mode & wanted) == wanted ? 0 : -EACCES;
+    }
+}
