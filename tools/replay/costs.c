@@ -10,9 +10,10 @@
 
 #include "tools/input/text.h"
 
-#define COST_LIMIT   1e15
-#define NS_PER_CYCLE 0.4 /* 2.5 GHz, a server's clock */
-#define REMEDY       "make the file with 'fpuvm doctor --format json'"
+#define COST_LIMIT    1e15
+#define KERNEL_PREFIX "kernel:"
+#define NS_PER_CYCLE  0.4 /* 2.5 GHz, a server's clock */
+#define REMEDY        "make the file with 'fpuvm doctor --format json'"
 
 const struct cost_profile cost_profiles[] = {
     {"kernel",
@@ -36,17 +37,23 @@ static bool is_cost(double cost)
     return cost >= 0 && cost <= COST_LIMIT;
 }
 
-static bool read_doctor(const json_t *report, const char *name, struct unit_costs *costs)
+static bool read_doctor(const json_t *report, const char *name, const char *group,
+                        struct unit_costs *costs)
 {
     static const char *const keys[] = {"trap_ns", "save_ns", "restore_ns"};
     double *const values[] = {&costs->trap, &costs->save, &costs->restore};
 
+    if (json_is_null(json_object_get(report, group))) {
+        cli_error("%s: doctor could not measure a kernel's costs on that host; use --costs kernel",
+                  name);
+        return false;
+    }
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const json_t *value = json_object_get(json_object_get(report, "costs"), keys[i]);
+        const json_t *value = json_object_get(json_object_get(report, group), keys[i]);
 
         *values[i] = json_is_number(value) ? json_number_value(value) : NAN;
         if (!json_is_null(value) && !is_cost(*values[i])) {
-            cli_error("%s: costs.%s is missing or is no cost; " REMEDY, name, keys[i]);
+            cli_error("%s: %s.%s is missing or is no cost; " REMEDY, name, group, keys[i]);
             return false;
         }
     }
@@ -62,6 +69,9 @@ bool costs_load(const char *name, struct cost_profile *profile)
         }
     }
 
+    bool kernel = strncmp(name, KERNEL_PREFIX, strlen(KERNEL_PREFIX)) == 0 && access(name, F_OK);
+
+    name += kernel ? strlen(KERNEL_PREFIX) : 0;
     if (strcmp(name, "-") != 0 && access(name, R_OK)) {
         fprintf(stderr,
                 "fpuvm: cannot read costs from %s: %s; give the JSON of 'fpuvm doctor', or "
@@ -82,10 +92,10 @@ bool costs_load(const char *name, struct cost_profile *profile)
     *profile = (struct cost_profile){.name = name,
                                      .unit = "ns",
                                      .source = "fpuvm doctor",
-                                     .whose = "doctor's",
+                                     .whose = kernel ? "the measured kernel's" : "doctor's",
                                      .ns_per_unit = 1};
 
-    bool ok = read_doctor(report, name, &profile->costs);
+    bool ok = read_doctor(report, name, kernel ? "kernel_costs" : "costs", &profile->costs);
 
     json_decref(report);
     return ok;

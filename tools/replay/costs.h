@@ -25,7 +25,7 @@ extern const struct cost_profile cost_profiles[];
 
 /* The options that choose costs. They take the ids from `id` to `id` + 3. */
 #define COST_OPTIONS(id, by_default)                                                        \
-    {(id), "--costs", "SOURCE", "a profile, or a file of doctor's JSON (" by_default ")"},  \
+    {(id), "--costs", "SOURCE", "a profile, or doctor's [kernel:]FILE (" by_default ")"},   \
         {(id) + 1, "--trap-cost", "T", "the cost of a trap, without its save and restore"}, \
         {(id) + 2, "--save-cost", "S", "the cost of a save, in the same unit"},             \
     {                                                                                       \
@@ -45,7 +45,7 @@ struct cost_options {
 /* `index` counts from COST_OPTIONS()'s id. These three report their errors. */
 bool cost_options_take(struct cost_options *options, const struct cli_parser *parser, int index);
 
-/* Finds a profile by name, or else reads the JSON of `fpuvm doctor`. */
+/* Finds a profile by name, or else reads doctor's JSON: FILE, or kernel:FILE. */
 bool costs_load(const char *name, struct cost_profile *profile);
 
 /* Puts the single costs that were given over the profile's. It may then point into `options`. */

@@ -101,6 +101,16 @@ START_TEST(costs_come_from_profiles_doctor_and_flags)
     assert_contains(with_doctor(unknown, "").err, "could not measure a trap; give --trap-cost");
     assert_contains(with_doctor("\"trap_ns\": -1", "").err,
                     "costs.trap_ns is missing or is no cost");
+    assert_contains(
+        test_shell(
+            "echo '{\"kernel_costs\": {\"trap_ns\": 300, \"save_ns\": 40, \"restore_ns\": 50}}' | "
+            "$FPUVM replay --costs kernel:- tools/replay/sample.csv")
+            .out,
+        "trap: 300  save: 40  restore: 50 ns");
+    assert_contains(test_shell("echo '{\"kernel_costs\": null}' | $FPUVM replay --costs kernel:- "
+                               "tools/replay/sample.csv")
+                        .err,
+                    "could not measure a kernel's costs");
     assert_contains(with_doctor("oops", "").err, "line 1");
     assert_contains(test_shell("$FPUVM replay --profiles").out, "seL4 RFC-18");
 }
