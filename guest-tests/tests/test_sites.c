@@ -109,7 +109,7 @@ START_TEST(names_stay_text)
 }
 
 /* Four of each ten slices, under a policy that takes no traps of its own. */
-START_TEST(a_probed_run_gives_the_share_of_slices)
+START_TEST(a_watched_run_gives_the_share_of_slices)
 {
     static const char guests[] = "$G/phases rounds=9 on=2 off=3 : $G/getpid 9";
     struct run run = machine_run("--slice 0 --policy eager --trace /dev/null %s", guests);
@@ -131,5 +131,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_stripped_file_gives_addresses_and_a_bounded_table, 0, 2);
     tcase_add_loop_test(tests, a_debug_file_names_functions_if_it_matches, 0, 2);
     tcase_add_test(tests, names_stay_text);
-    tcase_add_test(tests, a_probed_run_gives_the_share_of_slices);
+    tcase_add_test(tests, a_watched_run_gives_the_share_of_slices);
 }

@@ -16,8 +16,8 @@ START_TEST(a_real_workload_gets_an_answer)
     assert_status(run, 0);
     run.report = json_loads(run.out, 0, NULL);
     ck_assert_msg(*report_string(&run, "workloads.0.advice"), "%s", run.err);
-    assert_count(run, "workloads.0.survey.guests.0.fpu_slices", >, 0);
-    ck_assert_str_ne(report_string(&run, "workloads.0.survey.guests.0.trap_sites.0.file"), "");
+    assert_count(run, "workloads.0.census.guests.0.fpu_slices", >, 0);
+    ck_assert_str_ne(report_string(&run, "workloads.0.census.guests.0.trap_sites.0.file"), "");
     json_decref(run.report);
 }
 

@@ -97,6 +97,7 @@ START_TEST(each_process_is_shown)
     assert_count(run, "guests.0.processes.1.exit_code", ==, 1);
     assert_contains(run.err, "1  false\n");
     assert_contains(run.err, "0  cat\n");
+    assert_contains(run.err, "\nsyscall ");
 
     const char *pids =
         machine_text("%lld %lld %lld pid ", report_number(&run, "guests.0.processes.0.pid"),

@@ -89,7 +89,7 @@ static bool take_option(struct compare *compare, const struct cli_parser *parser
         return true;
     default:
         if (id >= OPTION_COSTS)
-            return cost_options_take(&compare->plan.costs, parser, id - OPTION_COSTS);
+            return cost_options_take(&compare->plan.prices.options, parser, id - OPTION_COSTS);
         compare->slice_given |= id > 0 && strcmp(parser->name, "--slice") == 0;
         return run_options_take(&compare->options, parser, id);
     }
@@ -101,7 +101,7 @@ static bool parse(struct compare *compare)
     struct plan *plan = &compare->plan;
     int id;
 
-    plan->costs = COST_OPTIONS_NONE;
+    plan->prices.options = COST_OPTIONS_NONE;
     compare->emulated = getenv("FPUVM_EMULATED");
     compare->runs = compare->emulated ? EMULATED_RUNS : DEFAULT_RUNS;
     while ((id = cli_next(&parser)) != CLI_END && id != CLI_OPERAND)
@@ -109,7 +109,7 @@ static bool parse(struct compare *compare)
             return false;
     if (!compare->policies.count)
         cli_all_policies(&compare->policies);
-    if (plan->costs.source && !costs_load(plan->costs.source, &plan->prices[PRICE_MAIN]))
+    if (!prices_load(&plan->prices))
         return false;
     plan->options = &compare->options;
     plan->runs = (unsigned)compare->runs;
@@ -136,7 +136,7 @@ static int compare_one(struct compare *compare, const struct workload *workload)
                                       .summary = workload ? workload->summary : NULL,
                                       .real = workload && workload->needs,
                                       .policies = &compare->policies,
-                                      .prices = compare->plan.prices,
+                                      .prices = compare->plan.prices.at,
                                       .emulated = compare->emulated};
 
     int status = measure(&compare->plan, comparison, &compare->guest_status);

@@ -174,7 +174,7 @@ static void warn_of_uneven_runs(struct comparison *comparison)
 void comparison_warn(struct comparison *comparison)
 {
     warn_of_report(&comparison->warnings,
-                   comparison->survey ? comparison->survey : comparison->reference, ~0U);
+                   comparison->census ? comparison->census : comparison->reference, ~0U);
     warn_of_uneven_runs(comparison);
 }
 
@@ -185,7 +185,7 @@ void comparison_free(struct comparison *comparison)
         json_decref(comparison->as_kernel[i]);
     }
     json_decref(comparison->reference);
-    json_decref(comparison->survey);
+    json_decref(comparison->census);
     warnings_free(&comparison->warnings);
     trace_free(&comparison->trace);
     *comparison = (struct comparison){0};

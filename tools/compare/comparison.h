@@ -25,8 +25,8 @@ struct comparison {
     /* The reports of untimed runs. */
     json_t *reference;                   /* under eager */
     json_t *as_kernel[CLI_POLICIES_MAX]; /* of each policy that weighs costs, told a kernel's */
-    json_t *survey;     /* with the gate closed in every slice; NULL with no gate */
-    struct trace trace; /* the survey's schedule, if a page needs it */
+    json_t *census;     /* with the gate closed in every slice; NULL with no gate */
+    struct trace trace; /* the census's schedule, if a page needs it */
     struct warnings warnings;
 };
 

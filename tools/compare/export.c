@@ -191,7 +191,7 @@ static json_t *workload_json(const struct comparison *comparison)
                      cheapest_at(comparison, PRICE_KERNEL), "advice",
                      ranking_advice(&ranking, &comparison->warnings), "verdict",
                      prose_to_json(workload_verdict(comparison)), "warnings",
-                     warnings_to_json(&comparison->warnings), "survey", comparison->survey);
+                     warnings_to_json(&comparison->warnings), "census", comparison->census);
 }
 
 static json_t *price_json(const struct cost_profile *price)

@@ -21,7 +21,7 @@ struct session {
     struct input input;
     size_t guest_count;
     struct guest_record *reference, *latest;
-    uint64_t *fpu_slices; /* each guest's, in the survey */
+    uint64_t *fpu_slices; /* each guest's, in the census */
     uint64_t began_ns;    /* of the latest run's set-up */
     bool used;            /* the machine needs a reset */
     bool input_changed;
@@ -54,12 +54,12 @@ static bool take_row(void *arg, const struct trace_row *row)
 }
 
 /* Leaves what the guests wrote, and their statuses, in `latest`. */
-static int run_once(struct session *session, const struct named_policy *policy, bool probed)
+static int run_once(struct session *session, const struct named_policy *policy, bool watched)
 {
     struct run_config run = {.policy = policy->policy,
                              .input_fd = session->input.fd,
                              .output = take_output,
-                             .trace = probed ? take_row : NULL,
+                             .trace = watched ? take_row : NULL,
                              .arg = session};
     struct failure failure;
 
@@ -112,10 +112,10 @@ static int explain_difference(struct session *session, size_t guest)
                      "only statuses");
 }
 
-static int run_checked(struct session *session, const struct named_policy *policy, bool probed)
+static int run_checked(struct session *session, const struct named_policy *policy, bool watched)
 {
     char difference[DIFFERENCE_MAX];
-    int status = run_once(session, policy, probed);
+    int status = run_once(session, policy, watched);
 
     for (size_t i = 0; !status && i < session->guest_count; i++) {
         if (differs(session, i, difference)) {
@@ -139,10 +139,10 @@ static int skip(const struct session *session, const struct guest_record *record
 
 /* Of the latest run. Reports a failure. */
 static json_t *report_of(const struct session *session, const struct named_policy *policy,
-                         bool probed)
+                         bool watched)
 {
     struct report_source source = {session->machine, session->plan->options, policy,
-                                   session->began_ns, probed ? session->fpu_slices : NULL};
+                                   session->began_ns, watched ? session->fpu_slices : NULL};
     json_t *report = report_build(&source);
 
     if (!report)
@@ -178,14 +178,14 @@ static int run_reference(struct session *session, int *guest_status)
 }
 
 static int run_reported(struct session *session, struct named_policy policy, enum price price,
-                        bool probed, json_t **report)
+                        bool watched, json_t **report)
 {
     if (policy.policy.restore == VFPU_RESTORE_COST)
-        policy.policy = costs_tell(&session->plan->prices[price].costs, &policy.policy);
+        policy.policy = costs_tell(&session->plan->prices.at[price].costs, &policy.policy);
 
-    int status = run_checked(session, &policy, probed);
+    int status = run_checked(session, &policy, watched);
 
-    *report = status ? NULL : report_of(session, &policy, probed);
+    *report = status ? NULL : report_of(session, &policy, watched);
     return status || *report ? status : STATUS_FAILED;
 }
 
@@ -224,45 +224,11 @@ static int run_untimed(struct session *session)
             status = run_reported(session, policies->items[i], PRICE_KERNEL, false,
                                   &comparison->as_kernel[i]);
     if (!status && session->plan->options->config.needs_gate)
-        status = run_reported(session, session->eager, PRICE_MAIN, true, &comparison->survey);
+        status = run_reported(session, session->eager, PRICE_MAIN, true, &comparison->census);
     if (status)
         return status;
     comparison_warn(comparison);
     return comparison->warnings.failed ? cli_error("out of memory") : 0;
-}
-
-/* Measures the host's costs, if they are needed, once for all workloads. */
-static int settle_prices(struct session *session)
-{
-    struct plan *plan = session->plan;
-    struct cost_profile *price = &plan->prices[PRICE_MAIN];
-    struct vfpu_policy weighing;
-    struct failure failure;
-
-    if (plan->prices[PRICE_KERNEL].name)
-        return 0;
-    plan->prices[PRICE_KERNEL] = costs_in_ns(&cost_profiles[0]);
-    if (price->name) {
-        *price = costs_in_ns(price);
-    } else if (session->comparison->emulated || cost_options_complete(&plan->costs)) {
-        *price = plan->prices[PRICE_KERNEL];
-    } else {
-        (void)vfpu_policy_parse(&weighing, "auto", NULL);
-        if (!machine_price(session->machine, &weighing, &failure))
-            return report_failure(&failure);
-        *price = (struct cost_profile){"this host",
-                                       {plan->options->config.needs_gate ? weighing.trap_cost : 0,
-                                        weighing.save_cost, weighing.restore_cost},
-                                       "ns",
-                                       "measured on this host",
-                                       "this host's",
-                                       1};
-    }
-    if (!costs_override(&plan->costs, price))
-        return STATUS_FAILED;
-    price->unit = "ns";
-    price->ns_per_unit = 1;
-    return 0;
 }
 
 static int set_up(struct session *session)
@@ -284,7 +250,7 @@ static int set_up(struct session *session)
     if (!session->machine)
         return report_failure(&failure);
 
-    int status = settle_prices(session);
+    int status = prices_settle(&session->plan->prices, session->machine, comparison->emulated);
 
     if (status || session->plan->bundled)
         return status;

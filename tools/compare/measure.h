@@ -2,7 +2,7 @@
 #ifndef TOOLS_COMPARE_MEASURE_H
 #define TOOLS_COMPARE_MEASURE_H
 
-#include "tools/compare/comparison.h"
+#include "tools/compare/prices.h"
 #include "tools/launch/options.h"
 
 struct plan {
@@ -10,9 +10,7 @@ struct plan {
     unsigned runs;                     /* of each policy */
     bool varying_output;               /* so only statuses are checked */
     bool record;                       /* the schedule, for the page */
-    struct cost_options costs;
-    struct cost_profile
-        prices[PRICES]; /* the first workload settles them, unless --costs gave the main one */
+    struct prices prices;
     /*
      * The guests are the bundled ones, so they get no input, and may decline to run. Otherwise the
      * process enters its sandbox, and can measure nothing more.

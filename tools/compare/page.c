@@ -43,7 +43,7 @@ void show_workload(struct doc *doc, const struct comparison *comparison, bool pe
         free(name);
     }
     show_costs(doc, comparison);
-    show_causes(doc, comparison->survey, per_guest);
+    show_causes(doc, comparison->census, per_guest);
     if (!doc->html)
         doc_advice(doc, workload_verdict(comparison));
 }
@@ -54,8 +54,8 @@ static void show_real_causes(struct doc *doc, const struct comparison *compariso
 
     causes_init(&causes, "workload", true);
     for (const struct comparison *one = comparisons; one < comparisons + count; one++)
-        if (one->real && one->survey)
-            causes_add(&causes, one->name, one->survey, ALL_GUESTS);
+        if (one->real && one->census)
+            causes_add(&causes, one->name, one->census, ALL_GUESTS);
     causes_show(&causes, doc);
 }
 

@@ -136,9 +136,10 @@ void show_costs(struct doc *doc, const struct comparison *comparison)
     char text[PRICE_TEXT_MAX];
     struct table table;
 
-    doc_caption(doc,
-                "FPU cost, which is counts times %s%s:", describe_price(comparison->prices, text),
-                prices > 1 ? ", and a kernel's" : "");
+    doc_caption(doc, "FPU cost, which is counts times %s%s",
+                describe_price(comparison->prices, text), prices > 1 ? "," : ":");
+    if (prices > 1)
+        doc_more(doc, "and times %s:", describe_price(&comparison->prices[PRICE_KERNEL], text));
     columns[1 + 3 * prices] = NULL;
     table_init(&table, columns);
     ranking_order(rankings, order);
@@ -165,7 +166,7 @@ static void add_workload(const struct comparison *comparison, struct table *tabl
     bool flawed = comparison->warnings.flaws;
 
     table_text(table, "%s", comparison->name);
-    table_real(table, 100 * report_fpu_share(comparison->survey, ALL_GUESTS), 0);
+    table_real(table, 100 * report_fpu_share(comparison->census, ALL_GUESTS), 0);
     for (size_t i = 0; i < policies->count; i++)
         table_real(table, ranking_against_eager(&ranking, i), 2);
     table_text(table, "%s", flawed ? "no advice" : policies->items[cheapest].name);
@@ -183,9 +184,8 @@ void show_matrix(struct doc *doc, const struct comparison *comparisons, size_t c
     struct table table;
 
     doc_caption(doc, "FPU cost against eager's, at %s.", describe_price(comparisons->prices, text));
-    doc->started = false;
-    doc_caption(
-        doc, "FPU %% is the share of slices that use the FPU, and saves %% is a share of the run.");
+    doc_more(doc,
+             "FPU %% is the share of slices that use the FPU, and saves %% is a share of the run.");
     for (size_t i = 0; i < comparisons->policies->count; i++)
         *column++ = comparisons->policies->items[i].name;
     *column++ = "cheapest";

@@ -24,13 +24,13 @@ double report_fpu_share(const json_t *report, size_t guest)
     return used / metric_value(&metric_slices, report, guest);
 }
 
-void causes_init(struct causes *causes, const char *subject, bool probed)
+void causes_init(struct causes *causes, const char *subject, bool watched)
 {
     const char **column = causes->columns;
 
-    causes->probed = probed;
+    causes->watched = watched;
     *column++ = subject;
-    if (probed)
+    if (watched)
         *column++ = "FPU %";
     *column++ = "traps";
     *column++ = "% of slices";
@@ -52,7 +52,7 @@ void causes_add(struct causes *causes, const char *name, const json_t *report, s
         double traps = json_number_value(json_object_get(site, "traps"));
 
         table_text(table, "%s", i ? "" : name);
-        if (causes->probed)
+        if (causes->watched)
             table_real(table, i ? NAN : 100 * report_fpu_share(report, guest), 1);
         table_count(table, (uint64_t)traps);
         table_real(table, 100 * traps / metric_value(&metric_slices, report, guest), 1);
@@ -71,19 +71,19 @@ void causes_show(struct causes *causes, struct doc *doc)
     doc_table(doc, &causes->table);
 }
 
-/* Guests that never trapped are listed only if the run was probed, and so shows that they had no
+/* Guests that never trapped are listed only if the run was watched, and so shows that they had no
  * need. */
 static void show_sites(struct doc *doc, const json_t *report, bool all)
 {
     size_t guests = json_array_size(json_object_get(report, "guests")), shown = 0, hidden = 0;
-    bool probed = !isnan(report_fpu_share(report, ALL_GUESTS));
+    bool watched = !isnan(report_fpu_share(report, ALL_GUESTS));
     struct causes causes;
 
-    causes_init(&causes, "guest", probed);
+    causes_init(&causes, "guest", watched);
     for (size_t guest = 0; guest < guests; guest++) {
         bool trapped = metric_value(&metric_counts[COUNT_TRAPS], report, guest) > 0;
 
-        if (!trapped && !(probed && (all || guests <= GUESTS_SHOWN)))
+        if (!trapped && !(watched && (all || guests <= GUESTS_SHOWN)))
             continue;
         if (!all && shown++ >= GUESTS_SHOWN) {
             hidden++;

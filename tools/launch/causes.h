@@ -5,18 +5,18 @@
 #include "tools/launch/metrics.h"
 #include "tools/output/doc.h"
 
-/* The share of slices that use the FPU. NAN unless the report is of a probed run. */
+/* The share of slices that use the FPU. NAN unless the report is of a watched run. */
 double report_fpu_share(const json_t *report, size_t guest);
 
 /* A table of trap sites. It must not move. */
 struct causes {
     const char *columns[7];
-    bool probed;
+    bool watched;
     struct table table;
 };
 
-/* `subject` heads the first column. Probed runs also show report_fpu_share(). */
-void causes_init(struct causes *causes, const char *subject, bool probed);
+/* `subject` heads the first column. Watched runs also show report_fpu_share(). */
+void causes_init(struct causes *causes, const char *subject, bool watched);
 
 /* Adds the first few sites of one guest, or of ALL_GUESTS together. */
 void causes_add(struct causes *causes, const char *name, const json_t *report, size_t guest);

@@ -13,7 +13,7 @@ struct report_source {
     const struct run_options *options;
     const struct named_policy *policy; /* with its costs, if it has any */
     uint64_t began_ns;                 /* when setting up began, on now_ns()'s clock */
-    const uint64_t *fpu_slices; /* if every slice was probed, each guest's that used the FPU */
+    const uint64_t *fpu_slices; /* if every slice was watched, each guest's that used the FPU */
 };
 
 json_t *report_build(const struct report_source *source);

@@ -53,6 +53,16 @@ void doc_caption(struct doc *doc, const char *format, ...)
     va_end(args);
 }
 
+void doc_more(struct doc *doc, const char *format, ...)
+{
+    va_list args;
+
+    doc->started = false;
+    va_start(args, format);
+    write_line(doc, "p class=\"note more\"", format, args);
+    va_end(args);
+}
+
 void doc_table(struct doc *doc, struct table *table)
 {
     doc->failed |= table->failed;

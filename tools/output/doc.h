@@ -18,6 +18,9 @@ void doc_heading(struct doc *doc, const char *format, ...) __attribute__((format
 /* Starts a paragraph, which on a terminal runs on into the table that follows. */
 void doc_caption(struct doc *doc, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* A caption's next line. */
+void doc_more(struct doc *doc, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
 /* Frees the table. */
 void doc_table(struct doc *doc, struct table *table);
 

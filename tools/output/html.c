@@ -16,6 +16,7 @@ static const char style[] =
     ".advice div:last-child{font-weight:600}\n"
     ".warning{border-color:#d55e00;background:#fdf1e8}\n"
     ".note,dt{color:#59636e}\n"
+    ".more{margin-top:-1em}\n"
     ".wide{overflow-x:auto;margin:1rem 0}\n"
     "table{border-collapse:collapse;font-size:.87rem;font-variant-numeric:tabular-nums}\n"
     "th,td{padding:.2rem .5rem;text-align:left;border-bottom:1px solid #e6e9ec;"
