@@ -9,11 +9,13 @@
 #include "fpu/tests/process.h"
 
 /* As in mixer.mk. */
-#define MIXED_QUICK 32
-#define MIXED_ALL   160
-#define PLAIN_ALL   16
+#define MIXED_QUICK    32
+#define MIXED_ALL      160
+#define PLAIN_ALL      16
+#define CONSTANT_FIRST 8
+#define CONSTANT_END   12
 
-/* The path of one in "mixed" or "plain", or test_missing(). */
+/* The path of one, or test_missing(). */
 static inline const char *linked_program(const char *folder, int number)
 {
     char name[64];

@@ -287,3 +287,17 @@ void machine_match_scenes(const char *options, const char *program, const char *
     ck_assert_int_gt(played, 0);
     ck_assert_msg(!different, "%d scenes of %s differ from the native run", different, program);
 }
+
+void machine_need_qemu(void)
+{
+    if (machine_is_emulated())
+        test_skip("already inside an emulator");
+    test_need_program("qemu-system-x86_64");
+    if (!getenv("FPUVM_DEBIAN"))
+        setenv("FPUVM_DEBIAN", test_built("debian"), 1);
+
+    struct outcome fetch = test_shell("tools/qemu/fetch kernel $FPUVM_DEBIAN");
+
+    if (fetch.status)
+        test_missing("%s", fetch.err);
+}

@@ -89,4 +89,7 @@ bool machine_wants_few(void);
 /* test_missing(), unless this program is in the build folder. */
 void machine_need(const char *built);
 
+/* Ends the test, unless tools/in-qemu can run. */
+void machine_need_qemu(void);
+
 #endif

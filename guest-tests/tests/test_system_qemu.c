@@ -4,23 +4,9 @@
 
 #include "guest-tests/tests/machine.h"
 
-static void need_qemu(void)
-{
-    if (machine_is_emulated())
-        test_skip("already inside an emulator");
-    test_need_program("qemu-system-x86_64");
-    if (!getenv("FPUVM_DEBIAN"))
-        setenv("FPUVM_DEBIAN", test_built("debian"), 1);
-
-    struct outcome fetch = test_shell("tools/qemu/fetch kernel $FPUVM_DEBIAN");
-
-    if (fetch.status)
-        test_missing("%s", fetch.err);
-}
-
 START_TEST(streams_status_and_files_pass_through)
 {
-    need_qemu();
+    machine_need_qemu();
 
     struct outcome outcome = test_shell(
         "export FPUVM=$(realpath $FPUVM) G=$(realpath $BUILD/guests) FPUVM_DEBIAN=$(realpath "
@@ -44,7 +30,7 @@ END_TEST
  */
 START_TEST(the_ts_gate)
 {
-    need_qemu();
+    machine_need_qemu();
 
     struct outcome outcome = test_shell(
         "FPUVM_TEST_FEW=1 tools/in-qemu tools/run-tests $(cat $BUILD/guest-tests/in-qemu.list)");

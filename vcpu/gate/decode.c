@@ -25,7 +25,6 @@ static bool is_integer_extension(ZydisISAExt extension)
     case ZYDIS_ISA_EXT_MOVDIR:
     case ZYDIS_ISA_EXT_MPX:
     case ZYDIS_ISA_EXT_PAUSE:
-    case ZYDIS_ISA_EXT_PKU:
     case ZYDIS_ISA_EXT_PREFETCHWT1:
     case ZYDIS_ISA_EXT_RDPID:
     case ZYDIS_ISA_EXT_RDRAND:
@@ -44,8 +43,7 @@ static bool is_integer_extension(ZydisISAExt extension)
 
 bool decode_uses_fpu(const ZydisDecodedInstruction *info)
 {
-    /* By extension, not by operand: `cvttsd2si rax, [mem]` names no FPU register, yet reads MXCSR.
-     */
+    /* Not by operand: `cvttsd2si rax, [mem]` names no FPU register, yet reads MXCSR. */
     if (is_integer_extension(info->meta.isa_ext) || info->meta.category == ZYDIS_CATEGORY_PREFETCH)
         return false;
     switch (info->mnemonic) {
@@ -55,7 +53,6 @@ bool decode_uses_fpu(const ZydisDecodedInstruction *info)
     case ZYDIS_MNEMONIC_MOVNTI:
     case ZYDIS_MNEMONIC_POPCNT:
     case ZYDIS_MNEMONIC_SFENCE:
-    case ZYDIS_MNEMONIC_XGETBV:
         return false;
     default:
         return true;

@@ -15,7 +15,10 @@ struct instruction {
 
 void decoder_init(ZydisDecoder *decoder);
 
-/* Whether CR0.TS would stop it. In doubt, yes: a needless trap is harmless, a missed one is not. */
+/*
+ * Whether it uses state that XSAVE keeps: all that CR0.TS would stop, and xgetbv, rdpkru and
+ * wrpkru. In doubt, yes: a needless trap is harmless, a missed one is not.
+ */
 bool decode_uses_fpu(const ZydisDecodedInstruction *info);
 
 #endif

@@ -54,11 +54,6 @@ void evidence_destroy(struct evidence *evidence)
     free(evidence);
 }
 
-static uint64_t min(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Whether an FPU instruction could start at a byte in that range of the file, and be no site. */
 static bool may_hide_fpu(struct evidence *evidence, const uint8_t *findings, uint64_t start,
                          uint64_t count)
@@ -71,7 +66,7 @@ static bool may_hide_fpu(struct evidence *evidence, const uint8_t *findings, uin
         if (findings[at - start] > FOUND_NOTHING)
             continue;
 
-        uint64_t size = min(ZYDIS_MAX_INSTRUCTION_LENGTH, binary->size - at), skip;
+        uint64_t size = min_u64(ZYDIS_MAX_INSTRUCTION_LENGTH, binary->size - at), skip;
         const uint8_t *bytes = binary_read(binary, at, size);
         uint8_t padded[ZYDIS_MAX_INSTRUCTION_LENGTH] = {0};
         struct outline outline;
@@ -144,27 +139,31 @@ static bool examine_stretch(struct evidence *evidence, const struct binary_segme
     }
     if (stretch.kind != STRETCH_DATA && stretch.end - stretch.start <= STRETCH_MAX)
         return walk(evidence, &stretch, stretch.start - shift);
-    memset(evidence->findings + offset, FOUND_NOTHING, min(end, stretch.end - shift) - offset);
+    memset(evidence->findings + offset, FOUND_NOTHING, min_u64(end, stretch.end - shift) - offset);
     return true;
 }
 
-/* Returns 1 if some of that range of the file is executable, 0 if none is, and -1 on failure. */
+/* As evidence_examine(), for a range of the file. Only its executable segments' bytes count. */
 static int examine_range(struct evidence *evidence, uint64_t start, uint64_t end)
 {
-    int executable = 0;
+    int result = 0;
 
     for (size_t i = 0; i < evidence->binary.segment_count; i++) {
         const struct binary_segment *segment = &evidence->binary.segments[i];
-        uint64_t stop = segment->executable ? min(end, segment->offset + segment->size) : 0;
+        uint64_t first = max_u64(start, segment->offset);
+        uint64_t stop = min_u64(end, segment->offset + segment->size);
 
-        for (uint64_t at = start > segment->offset ? start : segment->offset; at < stop; at++) {
-            executable = 1;
+        if (!segment->executable || first >= stop)
+            continue;
+        for (uint64_t at = first; at < stop; at++)
             if (evidence->findings[at] == FOUND_NOT_YET &&
                 !examine_stretch(evidence, segment, at, stop))
                 return -1;
-        }
+        if (may_hide_fpu(evidence, evidence->findings + first, first, stop - first))
+            return 0;
+        result = 1;
     }
-    return executable;
+    return result;
 }
 
 int evidence_examine(struct evidence *evidence, uint64_t offset, struct code_page *page)
@@ -174,7 +173,7 @@ int evidence_examine(struct evidence *evidence, uint64_t offset, struct code_pag
     if (offset >= evidence->binary.size)
         return 0;
 
-    uint64_t size = min(PAGE, evidence->binary.size - offset);
+    uint64_t size = min_u64(PAGE, evidence->binary.size - offset);
     const uint8_t *bytes = binary_read(&evidence->binary, offset, size);
     int result = bytes ? examine_range(evidence, offset, offset + size) : 0;
 
@@ -183,8 +182,6 @@ int evidence_examine(struct evidence *evidence, uint64_t offset, struct code_pag
         close_file(evidence);
     if (result <= 0)
         return result;
-    if (may_hide_fpu(evidence, evidence->findings + offset, offset, size))
-        return 0;
     memset(page, 0, sizeof(*page));
     memcpy(page->bytes, bytes, size);
     for (uint64_t at = 0; at < size; at++)

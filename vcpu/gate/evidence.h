@@ -24,6 +24,7 @@ void evidence_destroy(struct evidence *evidence);
 /*
  * Examines the page at that offset in the file. Returns 1 if there is evidence, and fills `page`,
  * with zeros past the file's end; 0 if the page stays closed whole; -1 if memory ran out.
+ * Bytes outside the executable segments are taken never to run.
  */
 int evidence_examine(struct evidence *evidence, uint64_t offset, struct code_page *page);
 

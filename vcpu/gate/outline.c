@@ -101,8 +101,7 @@ static struct outline outline_from(const ZydisDecodedInstruction *info)
     struct outline outline = {
         .length = info->length,
         .flow = (uint8_t)flow_of(info),
-        .uses_fpu = decode_uses_fpu(info) || info->meta.isa_ext == ZYDIS_ISA_EXT_PKU ||
-                    info->mnemonic == ZYDIS_MNEMONIC_XGETBV,
+        .uses_fpu = decode_uses_fpu(info),
         .odd = is_odd(info),
         .nop = info->mnemonic == ZYDIS_MNEMONIC_NOP,
         .grows_stack = grows_stack(info),

@@ -7,6 +7,7 @@
 #include "vcpu/gate/run.h"
 
 #define STEPS_PER_BYTE 16 /* real code takes less than one */
+#define ALIGNMENT      8
 #define ISLAND_PASSES  3
 #define DOUBT_REACH    256
 #define ACCESS_SIZE    8
@@ -151,12 +152,20 @@ static void follow_branches(struct walk *walk)
     }
 }
 
+/* mold pads with zeros, but an instruction can start with one too. */
+static bool is_zero_padding(const struct walk *walk, uint64_t at)
+{
+    return at + 1 < walk->size && !walk->bytes[at] &&
+           (!walk->bytes[at + 1] || (walk->marks[at + 1] & MARK_START));
+}
+
 static void follow_branches_and_calls(struct walk *walk)
 {
     for (follow_branches(walk); walk->after_calls.count; follow_branches(walk)) {
         uint64_t at = walk->after_calls.items[--walk->after_calls.count];
 
-        take_run(walk, at, at, LEAD_AFTER_CALL);
+        if (!is_zero_padding(walk, at))
+            take_run(walk, at, at, LEAD_AFTER_CALL);
     }
 }
 
@@ -172,6 +181,18 @@ static uint64_t after_padding(struct walk *walk, uint64_t at, uint64_t end)
     return at + outline_padding(walk->cache, walk->bytes + at, end - at);
 }
 
+static uint64_t island_start(struct walk *walk, uint64_t at)
+{
+    uint64_t start = after_padding(walk, at, walk->size), last = start - 1;
+
+    /* Padding ends at a round address, so a zero that ends elsewhere may start an instruction. */
+    if (start > at && start < walk->size && !walk->bytes[last] && !is_zero_padding(walk, last) &&
+        (walk->address + start) % ALIGNMENT &&
+        (last == at || (walk->address + last) % ALIGNMENT == 0))
+        return last;
+    return start;
+}
+
 /* Returns whether it took some and left others, for which those may now vouch. */
 static bool take_islands(struct walk *walk)
 {
@@ -183,7 +204,7 @@ static bool take_islands(struct walk *walk)
             continue;
         }
 
-        uint64_t start = after_padding(walk, at, walk->size);
+        uint64_t start = island_start(walk, at);
         uint64_t claimed = next_marked(walk, at, start, MARK_CLAIMED);
 
         walk->steps_left -= (int64_t)(start - at);

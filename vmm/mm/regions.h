@@ -22,7 +22,7 @@ enum region_flags {
     REGION_BACKED = 1 << 8,    /* memory stands behind it, and is charged for */
     REGION_ON_DEMAND = 1 << 9, /* it is backed when it is touched, and not when it gets rights */
     REGION_HUGE = 1 << 10,     /* in huge host pages */
-    REGION_WRITTEN = 1 << 11,  /* a file's private pages that have been writable */
+    REGION_WRITTEN = 1 << 11,  /* a file's private pages that have been writable, or were data */
     REGION_KEEPING = 0xff00,
 };
 

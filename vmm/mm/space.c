@@ -200,8 +200,12 @@ int space_publish(struct space *space, const struct region *part)
 static struct region with_rights(const struct space *space, struct region region, int rights,
                                  uint64_t span)
 {
+    /* Evidence ignores data that shares a page of the file with code, so it cannot vouch for that.
+     */
+    bool was_data = region.rights == PROT_READ && (rights & PROT_EXEC);
+
     region.rights = rights;
-    if (region.source && (rights & PROT_WRITE))
+    if (region.source && ((rights & PROT_WRITE) || was_data))
         region.flags |= REGION_WRITTEN;
     if (!rights || is_backed(&region))
         return region;
