@@ -70,6 +70,21 @@ START_TEST(the_stored_sample_opens_whole)
     ck_assert(memcmp(snapshot, sample, size) == 0);
 }
 
+START_TEST(the_stored_sample_of_format_2_opens_whole)
+{
+    size_t size;
+    const char *sample = test_read_file("fpu/tests/samples/format2.snapshot", &size);
+    uint64_t xcr0;
+
+    make_sample_state(&a);
+    assert_ok(vfpu_image_reset(IMAGE(&a), ~(VFPU_FEATURES_LEGACY | VFPU_FEATURE_AVX)));
+    assert_ok(vfpu_snapshot_layout(&b.layout, sample, size));
+    assert_ok(vfpu_snapshot_load(IMAGE(&b), sample, size, NULL));
+    assert_ok(vfpu_snapshot_xcr0(sample, size, &xcr0));
+    ck_assert_uint_eq(specimen_differences(&a, &b), 0);
+    ck_assert_uint_eq(xcr0, VFPU_FEATURES_LEGACY);
+}
+
 START_TEST(state_saved_on_amd_loads_on_intel)
 {
     uint64_t seed = 6, missing;
@@ -187,6 +202,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_snapshot_with_an_xcr0_loads_only_where_all_of_that_exists);
     tcase_add_test(tests, the_stored_sample_opens_whole);
+    tcase_add_test(tests, the_stored_sample_of_format_2_opens_whole);
     tcase_add_loop_test(tests, state_saved_on_amd_loads_on_intel, 0, VFPU_FORM_COMPACTED + 1);
     tcase_add_test(tests, a_host_with_fewer_features_refuses_by_name);
     tcase_add_test(tests, every_cut_and_flipped_bit_is_noticed);

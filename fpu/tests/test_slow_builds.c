@@ -87,7 +87,7 @@ START_TEST(meson_subproject)
                "executable('kernel', 'user.c', c_args: ['" USER_FLAGS "', '-DKERNEL'],\n"
                "  dependencies: dependency('vfpu-core'))\n");
     run_outside("mkdir subprojects; mv vfpu subprojects;"
-                "meson setup --fatal-meson-warnings --force-fallback-for=vfpu out; ninja -C out;"
+                "meson setup --fatal-meson-warnings out; ninja -C out;"
                 "out/user; out/kernel");
 }
 END_TEST
