@@ -115,13 +115,15 @@ bool route_is_midway(const struct vcpu *vcpu)
 
     if (is_resuming(sync))
         return false;
+    if (sync->sregs.cs.selector != USER_CS || sync->regs.rip - RING0_BASE < STUBS_SIZE ||
+        events->exception.injected || events->exception.pending || events->interrupt.injected)
+        return true;
     /*
      * KVM's events leave out a queued int3 or `int $4`, though RIP may be past it. That it would
      * take no interrupt is the only sign.
      */
-    return sync->sregs.cs.selector != USER_CS || sync->regs.rip - RING0_BASE < STUBS_SIZE ||
-           events->exception.injected || events->exception.pending || events->interrupt.injected ||
-           !(vcpu->run->ready_for_interrupt_injection || events->interrupt.shadow);
+    return vcpu->vm->host->tells_readiness && !vcpu->run->ready_for_interrupt_injection &&
+           !events->interrupt.shadow;
 }
 
 static void take_registers(struct context *context, const struct kvm_sync_regs *sync)

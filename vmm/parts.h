@@ -12,6 +12,7 @@
 #include "vmm/task/futex.h"
 #include "vmm/task/lock.h"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, in an order that reads */
 struct machine {
     struct probe probe;
     struct commons commons;

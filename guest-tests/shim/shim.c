@@ -45,10 +45,12 @@ static struct vcpu {
 __attribute__((constructor)) static void attach(void)
 {
     unshared.wide = getenv("FPUVM_SHIM_WIDE");
-    if (!getenv("FPUVM_SHIM"))
-        return;
 
     long fd = syscall(SYS_openat, AT_FDCWD, getenv("FPUVM_SHIM"), O_RDWR);
+
+    if (fd < 0 && unshared.wide)
+        return;
+
     long shared =
         syscall(SYS_mmap, NULL, sizeof(*shim), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0L);
 

@@ -20,6 +20,8 @@ static const char with_ept[] =
                "the_report_counts_real_ioctls always_moves_state_at_every_exit")
     END_TO_END("programs the_bundled_guests:12")
     END_TO_END("sabotage")
+    END_TO_END("hosts faults_strike_where_they_do_natively:1 faults_strike_where_they_do_natively:10 "
+               "more_switches_and_traps_write_no_special_registers xgetbv1_is_hidden_under_ts")
     END_TO_END("containment faults_end_a_guest_with_its_native_status:1 "
                "handlers_learn_what_they_would_natively the_message_says_what_and_where")
     END_TO_END("signals signals_behave_as_on_linux:1 "

@@ -88,13 +88,18 @@ START_TEST(the_whole_suite_runs)
         JSON "--runs 1 --policy adaptive --workload units,short,mixes,classic %s </dev/null",
         narrows ? "--features sse" : ""));
     struct run list = parsed(machine_shell("$FPUVM compare --list --format json"));
-    const size_t skipped =
-        !!strstr(run.err, "skipping avx2: ") + !!strstr(run.err, "skipping avx512: ");
+    size_t skipped = 0;
 
-    ck_assert(!narrows || skipped == 2);
+    for (const char *at = run.err; (at = strstr(at, "skipping ")); at++)
+        skipped++;
+    if (narrows) {
+        assert_contains(run.err, "skipping avx2: ");
+        assert_contains(run.err, "skipping avx512: ");
+        ck_assert_uint_eq(skipped, 4);
+    }
     assert_contains(run.err, "null-call: this workload never switched");
     ck_assert_uint_eq(json_array_size(report_at(&run, "runs")),
-                      json_array_size(report_at(&list, "rows")) - 2 - skipped - REAL_WORKLOADS);
+                      json_array_size(report_at(&list, "rows")) - skipped - REAL_WORKLOADS);
     ck_assert(!strstr(run.err, "pinned"));
     json_decref(run.report);
 }

@@ -44,9 +44,9 @@ struct bare {
     uint8_t user[PAGE], kernel[PAGE];
     uint64_t gdt[8], idt[VECTOR_PF + 1][2];
     uint32_t tss[TSS_SIZE / 4 + 1]; /* and a map that opens the first ports */
-    uint8_t stack[256];
+    uint8_t stack[PAGE];
 
-    _Alignas(PAGE) struct kvm_xsave areas[2];
+    _Alignas(64) uint8_t areas[2][sizeof(struct kvm_xsave)];
     enum bare_way way;
     int kvm, vm, vcpu;
     struct kvm_run *run;
@@ -54,7 +54,8 @@ struct bare {
     bool started;
 };
 
-#define AT(member) offsetof(struct bare, member)
+#define AT(member)  offsetof(struct bare, member)
+#define MEMORY_SIZE (AT(areas) / PAGE * PAGE)
 
 static void fill_memory(struct bare *bare)
 {
@@ -63,14 +64,14 @@ static void fill_memory(struct bare *bare)
 
         for (uint64_t level = 0; level < 3; level++)
             tables[level][0] = (4 * context + level + 1) * PAGE | PTE_USER;
-        for (uint64_t at = AT(user); at < AT(areas); at += PAGE)
+        for (uint64_t at = AT(user); at < MEMORY_SIZE; at += PAGE)
             tables[3][at / PAGE] = at | (at == AT(user) ? PTE_USER : PTE_KERNEL);
     }
     memcpy(bare->user, user_code, sizeof(user_code));
     memcpy(bare->kernel, kernel_code, sizeof(kernel_code));
     bare->gdt[KERNEL_CS / 8] = 0x00af9b000000ffff;
     bare->idt[VECTOR_PF][0] = AT(kernel) | KERNEL_CS << 16 | UINT64_C(0x8e) << 40;
-    bare->tss[1] = AT(stack) + sizeof(bare->stack);
+    bare->tss[1] = MEMORY_SIZE;
     bare->tss[25] = TSS_SIZE << 16;
 }
 
@@ -97,35 +98,38 @@ static void describe_ring3(struct kvm_sregs *sregs)
 /* With the same state as guests have, so that a save and a restore move as much. */
 static bool set_up_vcpu(struct bare *bare)
 {
-    struct {
+    union {
         struct kvm_cpuid2 list;
-        struct kvm_cpuid_entry2 entries[CPUID_ENTRIES];
+        char room[sizeof(struct kvm_cpuid2) + CPUID_ENTRIES * sizeof(struct kvm_cpuid_entry2)];
     } cpuid = {.list.nent = CPUID_ENTRIES};
-    struct {
+    const struct kvm_msr_entry entries[] = {
+        {MSR_STAR, 0, (uint64_t)(USER_CS - 16) << 48 | (uint64_t)KERNEL_CS << 32},
+        {MSR_LSTAR, 0, bare->way == BARE_PORT ? AT(user) + PORT_STUB : AT(kernel)},
+    };
+    union {
         struct kvm_msrs list;
-        struct kvm_msr_entry entries[2];
-    } msrs = {{.nmsrs = 2},
-              {{MSR_STAR, 0, (uint64_t)(USER_CS - 16) << 48 | (uint64_t)KERNEL_CS << 32},
-               {MSR_LSTAR, 0, bare->way == BARE_PORT ? AT(user) + PORT_STUB : AT(kernel)}}};
+        char room[sizeof(struct kvm_msrs) + sizeof(entries)];
+    } msrs = {.list.nmsrs = 2};
     struct kvm_xcrs xcrs = {.nr_xcrs = 1};
 
+    memcpy(msrs.room + sizeof(msrs.list), entries, sizeof(entries));
     if (ioctl(bare->kvm, KVM_GET_SUPPORTED_CPUID, &cpuid) ||
         ioctl(bare->vcpu, KVM_SET_CPUID2, &cpuid) || ioctl(bare->vcpu, KVM_GET_SREGS, &bare->sregs))
         return false;
     for (uint32_t i = 0; i < cpuid.list.nent; i++)
-        if (cpuid.entries[i].function == LEAF_XSAVE && cpuid.entries[i].index == 0)
-            xcrs.xcrs[0].value = cpuid.entries[i].eax & FEATURES_GATED;
+        if (cpuid.list.entries[i].function == LEAF_XSAVE && cpuid.list.entries[i].index == 0)
+            xcrs.xcrs[0].value = cpuid.list.entries[i].eax & FEATURES_GATED;
     describe_ring3(&bare->sregs);
     return ioctl(bare->vcpu, KVM_SET_SREGS, &bare->sregs) == 0 &&
            ioctl(bare->vcpu, KVM_SET_XCRS, &xcrs) == 0 &&
            ioctl(bare->vcpu, KVM_SET_MSRS, &msrs) == 2 &&
-           ioctl(bare->vcpu, KVM_GET_XSAVE, &bare->areas[0]) == 0 &&
-           ioctl(bare->vcpu, KVM_GET_XSAVE, &bare->areas[1]) == 0;
+           ioctl(bare->vcpu, KVM_GET_XSAVE, bare->areas[0]) == 0 &&
+           ioctl(bare->vcpu, KVM_GET_XSAVE, bare->areas[1]) == 0;
 }
 
 static bool set_up(struct bare *bare)
 {
-    struct kvm_userspace_memory_region slot = {.memory_size = AT(areas),
+    struct kvm_userspace_memory_region slot = {.memory_size = MEMORY_SIZE,
                                                .userspace_addr = (uintptr_t)bare};
 
     fill_memory(bare);
@@ -200,6 +204,6 @@ bool bare_run(struct bare *bare, unsigned context)
 
 bool bare_move_fpu(struct bare *bare, unsigned context)
 {
-    return ioctl(bare->vcpu, KVM_GET_XSAVE, &bare->areas[!context]) == 0 &&
-           ioctl(bare->vcpu, KVM_SET_XSAVE, &bare->areas[context]) == 0;
+    return ioctl(bare->vcpu, KVM_GET_XSAVE, bare->areas[!context]) == 0 &&
+           ioctl(bare->vcpu, KVM_SET_XSAVE, bare->areas[context]) == 0;
 }

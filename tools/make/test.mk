@@ -30,7 +30,7 @@ QUICK_TESTS = $(filter-out $(call tests_with,test_slow_),$(TESTS))
 SELECTED_TESTS = $(filter-out $(call tests_with,$(EXCEPT)),$(if $(ONLY),$(call tests_with,$(ONLY)),$(QUICK_TESTS)))
 
 # This one runs others.
-$(B)/guest-tests/tests/test_slow_bochs: | $(QUICK_TESTS)
+$(B)/guest-tests/tests/test_slow_bochs $(B)/guest-tests/tests/test_slow_hosts: | $(QUICK_TESTS)
 
 # The test_system_* programs build and boot other things. They take longest, so they start first.
 SYSTEM_TESTS = $(filter $(call tests_with,test_system_),$(SELECTED_TESTS))

@@ -60,6 +60,31 @@ START_TEST(the_json_is_true_and_replay_takes_its_costs)
 }
 END_TEST
 
+START_TEST(a_kernels_costs_are_measured_where_ring_0_is_native)
+{
+    json_int_t trap, save, restore;
+    const char *route;
+    json_t *costs;
+
+    test_need_kvm();
+
+    json_t *json = json_loads(test_shell("$FPUVM doctor --format json").out, 0, NULL);
+
+    ck_assert_int_eq(
+        json_unpack(json, "{s:{s:s}, s:o}", "host", "route", &route, "kernel_costs", &costs), 0);
+    if (strcmp(route, "ring0") == 0) {
+        ck_assert_int_eq(json_unpack(costs, "{s:I, s:I, s:I}", "trap_ns", &trap, "save_ns", &save,
+                                     "restore_ns", &restore),
+                         0);
+        ck_assert(trap > 1 && save > 1 && restore > 1);
+    } else {
+        ck_assert(json_is_null(costs));
+        assert_contains(test_shell("$FPUVM doctor").out, "cannot be measured");
+    }
+    json_decref(json);
+}
+END_TEST
+
 START_TEST(a_wrong_word_is_named)
 {
     struct outcome doctor = test_shell("$FPUVM doctor %s yaml", _i ? "--format" : "");
@@ -74,5 +99,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_table_and_the_csv_have_every_topic, 0, 2);
     tcase_add_test(tests, the_json_is_true_and_replay_takes_its_costs);
+    tcase_add_test(tests, a_kernels_costs_are_measured_where_ring_0_is_native);
     tcase_add_loop_test(tests, a_wrong_word_is_named, 0, 2);
 }

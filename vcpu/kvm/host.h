@@ -38,8 +38,9 @@ struct host {
     uint64_t xcr0;          /* as a guest reads it */
     uint64_t state;         /* the XSAVE components that a guest can change, in XCR0 or not */
     enum route route;
-    bool steps_past_out; /* RIP at the exit of an `out` is after it */
-    bool hides_gp;       /* some general-protection faults arrive as #UD */
+    bool steps_past_out;  /* RIP at the exit of an `out` is after it */
+    bool tells_readiness; /* kvm_run says truly when the vCPU would take an interrupt */
+    bool hides_gp;        /* some general-protection faults arrive as #UD */
 };
 
 /* After a failure too, release it with host_close(). */

@@ -25,6 +25,19 @@ static bool start(struct probe *probe, struct failure *failure)
     return probe_start(probe, "eager", &no_gate, false, failure);
 }
 
+/* A context that is preempted before it starts has nothing queued. */
+static bool try_readiness(struct probe *probe, struct host *host, struct failure *failure)
+{
+    struct event event;
+
+    vcpu_mark_kick(&probe->vcpu);
+    if (!probe_load(probe, 0, sample_identify, 0, failure) ||
+        !vcpu_run(&probe->vcpu, &event, failure))
+        return false;
+    host->tells_readiness = probe->vcpu.run->ready_for_interrupt_injection;
+    return true;
+}
+
 /*
  * Every host can take the port route, so the first call comes that way. Hardware brings it to the
  * `out` in ring 0, and leaves the instruction for KVM to finish later.
@@ -171,8 +184,9 @@ bool survey_host(struct probe *probe, struct host *host, struct failure *failure
 {
     uint64_t shown;
 
-    return start(probe, failure) && identify(probe, host, &shown, failure) &&
-           choose_route(probe, host, failure) && look_for_hidden_gp(probe, host, failure) &&
-           find_state(probe, host, failure) && check_features(host, shown, failure) &&
+    return start(probe, failure) && try_readiness(probe, host, failure) &&
+           identify(probe, host, &shown, failure) && choose_route(probe, host, failure) &&
+           look_for_hidden_gp(probe, host, failure) && find_state(probe, host, failure) &&
+           check_features(host, shown, failure) &&
            (host->state == host->offered || prove_extras(probe, host, failure));
 }

@@ -20,7 +20,7 @@
 #define FRAME_FLAGS    7 /* UC_FP_XSTATE, UC_SIGCONTEXT_SS, UC_STRICT_RESTORE_SS */
 
 union image {
-    _Alignas(VFPU_IMAGE_ALIGN) uint8_t bytes[STATE_SIZE_MAX + sizeof(MAGIC_2)];
+    _Alignas(VFPU_IMAGE_ALIGN) uint8_t bytes[STATE_SIZE_MAX + sizeof(uint32_t)];
     struct {
         uint8_t legacy[FXSAVE_SIZE];
         uint64_t xstate_bv;
