@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "vmm/fs/host_file.h"
-#include "vmm/fs/maps.h"
 #include "vmm/fs/place.h"
 #include "vmm/fs/refusal.h"
 #include "vmm/mm/code.h"
@@ -58,13 +57,14 @@ static int duplicate_host(int fd)
     return (int)host_result(fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
-static int open_scratch(struct guest *guest, struct place *place, int flags, mode_t mode,
+static int open_scratch(struct process *process, struct place *place, int flags, mode_t mode,
                         struct file *file)
 {
+    struct guest *guest = process->guest;
     int wanted =
         ((flags & O_ACCMODE) != O_WRONLY ? R_OK : 0) | (flags & (O_ACCMODE | O_TRUNC) ? W_OK : 0);
     int error = place->exists
-                    ? place_access(place, flags & O_PATH ? F_OK : wanted)
+                    ? place_access(process, place, flags & O_PATH ? F_OK : wanted)
                     : scratch_create(guest, place->walk.path, S_IFREG | mode, &place->node);
 
     if (error)
@@ -87,11 +87,11 @@ static int open_place(struct process *process, struct place *place, int flags, m
             flags &= ~MAKING_FLAGS;
         return host_file(place, host_file_open(place->walk.path, flags, mode), SEEKS_ON_HOST, file);
     case AREA_SCRATCH:
-        return open_scratch(process->guest, place, flags, mode, file);
+        return open_scratch(process, place, flags, mode, file);
     case AREA_PROGRAM:
         return host_file(place, duplicate_host(process->program->fd), SEEKS_HERE, file);
-    case AREA_MAPS:
-        return maps_open(process, file);
+    case AREA_TEXT:
+        return played_text_open(process, place->print, file);
     case AREA_DEVICE:
     case AREA_WAY:
         *file = bare_file(place, place->area == AREA_WAY ? &way_ops : place->device);
@@ -199,7 +199,7 @@ int view_open_program(struct process *process, const char *path, char real[PATH_
         return error;
     if (!S_ISREG(place.stat.st_mode))
         return -EACCES;
-    if (place.area != AREA_SECRET && (error = place_access(&place, X_OK)))
+    if ((error = place_access(process, &place, X_OK)))
         return error;
     if (place.area == AREA_DESCRIPTOR) {
         snprintf(real, PATH_MAX, "%s", place.target);

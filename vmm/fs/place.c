@@ -17,6 +17,7 @@
 #define FOLDER      (S_IFDIR | 0555)
 #define LINK        (S_IFLNK | 0777)
 #define DEVICE      (S_IFCHR | 0666)
+#define TEXT (S_IFREG | 0444)
 #define OWNER_SHIFT 6 /* from R_OK to S_IRUSR */
 
 static const struct played {
@@ -25,22 +26,26 @@ static const struct played {
     mode_t mode;
     const char *target;
     const struct file_ops *device;
+    text_printer *print;
 } played[] = {
-    {"/", AREA_WAY, FOLDER, NULL, NULL},
-    {"/dev", AREA_WAY, FOLDER, NULL, NULL},
-    {"/dev/null", AREA_DEVICE, DEVICE, NULL, &null_ops},
-    {"/dev/zero", AREA_DEVICE, DEVICE, NULL, &zero_ops},
-    {"/dev/random", AREA_DEVICE, DEVICE, NULL, &random_ops},
-    {"/dev/urandom", AREA_DEVICE, DEVICE, NULL, &random_ops},
-    {"/dev/stdin", AREA_WAY, LINK, "/proc/self/fd/0", NULL},
-    {"/dev/stdout", AREA_WAY, LINK, "/proc/self/fd/1", NULL},
-    {"/dev/stderr", AREA_WAY, LINK, "/proc/self/fd/2", NULL},
-    {"/dev/fd", AREA_WAY, LINK, "/proc/self/fd", NULL},
-    {"/proc", AREA_WAY, FOLDER, NULL, NULL},
-    {"/proc/self", AREA_WAY, FOLDER, NULL, NULL},
-    {"/proc/self/fd", AREA_WAY, FOLDER, NULL, NULL},
-    {"/proc/self/exe", AREA_PROGRAM, LINK, NULL, NULL},
-    {"/proc/self/maps", AREA_MAPS, S_IFREG | 0444, NULL, NULL},
+    {"/", AREA_WAY, .mode = FOLDER},
+    {"/dev", AREA_WAY, .mode = FOLDER},
+    {"/dev/null", AREA_DEVICE, DEVICE, .device = &null_ops},
+    {"/dev/zero", AREA_DEVICE, DEVICE, .device = &zero_ops},
+    {"/dev/random", AREA_DEVICE, DEVICE, .device = &random_ops},
+    {"/dev/urandom", AREA_DEVICE, DEVICE, .device = &random_ops},
+    {"/dev/stdin", AREA_WAY, LINK, .target = "/proc/self/fd/0"},
+    {"/dev/stdout", AREA_WAY, LINK, .target = "/proc/self/fd/1"},
+    {"/dev/stderr", AREA_WAY, LINK, .target = "/proc/self/fd/2"},
+    {"/dev/fd", AREA_WAY, LINK, .target = "/proc/self/fd"},
+    {"/proc", AREA_WAY, .mode = FOLDER},
+    {"/proc/self", AREA_WAY, .mode = FOLDER},
+    {"/proc/self/fd", AREA_WAY, .mode = FOLDER},
+    {"/proc/self/exe", AREA_PROGRAM, .mode = LINK},
+    {"/proc/self/maps", AREA_TEXT, TEXT, .print = text_of_maps},
+    {"/sys/devices/system/cpu/online", AREA_TEXT, TEXT, .print = text_of_cpus},
+    {"/sys/devices/system/cpu/possible", AREA_TEXT, TEXT, .print = text_of_cpus},
+    {"/sys/devices/system/cpu/present", AREA_TEXT, TEXT, .print = text_of_cpus},
 };
 
 const char *place_cwd(const struct process *process)
@@ -83,6 +88,7 @@ static bool look_at_played(const struct process *process, struct place *place)
                  row->area == AREA_PROGRAM ? process->program_path : row->target);
             place->stat.st_ino = UINT32_MAX - (ino_t)(row - played);
             place->device = row->device;
+            place->print = row->print;
             return true;
         }
     }
@@ -243,20 +249,20 @@ int place_check_change(struct process *process, const struct place *place)
     return 0;
 }
 
-int place_access(const struct place *place, int mode)
+int place_access(struct process *process, const struct place *place, int mode)
 {
     mode_t wanted = (mode_t)mode << OWNER_SHIFT;
 
     switch (place->area) {
     case AREA_SECRET:
-        return mode ? -EACCES : 0;
+        return mode ? refuse(process, place, 0, -EACCES) : 0;
     case AREA_READ:
     case AREA_WRITE:
         if (syscall(SYS_faccessat2, AT_FDCWD, place->walk.path, mode, AT_SYMLINK_NOFOLLOW))
             return -errno;
-        return (mode & W_OK) && place->area == AREA_READ ? -EROFS : 0;
+        /* fall through */
     case AREA_WAY:
-        return mode & W_OK ? -EROFS : 0;
+        return mode & W_OK ? place_check_change(process, place) : 0;
     default:
         if (place->area == AREA_SCRATCH && geteuid() == 0)
             wanted &= S_IXUSR;

@@ -5,7 +5,7 @@
 #ifndef VMM_PLACE_H
 #define VMM_PLACE_H
 
-#include "vmm/fs/descriptors.h"
+#include "vmm/fs/texts.h"
 #include "vmm/fs/walk.h"
 
 enum area {
@@ -19,7 +19,7 @@ enum area {
     AREA_DEVICE,
     AREA_DESCRIPTOR,
     AREA_PROGRAM,
-    AREA_MAPS,
+    AREA_TEXT,
 };
 
 struct place {
@@ -27,11 +27,10 @@ struct place {
     enum area area;
     bool exists;
     struct stat stat;
-    union {
-        struct node *node;
-        const struct file_ops *device;
-        struct file *file;
-    };
+    struct node *node;             /* for AREA_SCRATCH */
+    const struct file_ops *device; /* AREA_DEVICE */
+    struct file *file;             /* AREA_DESCRIPTOR */
+    text_printer *print;           /* AREA_TEXT */
     char target[PATH_MAX]; /* of a link */
 };
 
@@ -51,6 +50,6 @@ int place_find(struct process *process, const char *base, const char *path, int 
 int place_check_change(struct process *process, const struct place *place);
 
 /* As access(). */
-int place_access(const struct place *place, int mode);
+int place_access(struct process *process, const struct place *place, int mode);
 
 #endif

@@ -156,7 +156,7 @@ SYSCALL(faccessat2, int dirfd, guest_addr path, int mode, int flags)
                     ? -EINVAL
                     : path_find(thread, dirfd, path, follow_unless(flags), &place);
 
-    return error ? error : place_access(&place, mode);
+    return error ? error : place_access(thread->process, &place, mode);
 }
 
 SYSCALL(readlinkat, int dirfd, guest_addr path, guest_addr to, int capacity)
@@ -202,7 +202,7 @@ SYSCALL(chdir, guest_addr path)
     int error = path_find(thread, AT_FDCWD, path, FIND_FOLLOW, &place);
 
     if (!error && S_ISDIR(place.stat.st_mode))
-        error = place_access(&place, X_OK);
+        error = place_access(thread->process, &place, X_OK);
     return error ? error
                  : set_cwd(thread->process, place.stat.st_mode,
                            place.area == AREA_DESCRIPTOR ? place.file->path : place.walk.path);

@@ -1,9 +1,8 @@
-#include "vmm/fs/maps.h"
+#include "vmm/fs/texts.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
@@ -51,9 +50,26 @@ static void print_space(FILE *out, const struct space *space)
     }
 }
 
-int maps_open(struct process *process, struct file *file)
+void text_of_maps(FILE *out, const struct process *process)
 {
-    const struct thread *thread;
+    const struct thread *thread = TAILQ_FIRST(&process->threads);
+
+    /* After an exec, those that are exiting are still in the old space. */
+    while (thread && thread->exiting)
+        thread = TAILQ_NEXT(thread, sibling);
+    if (thread)
+        print_space(out, thread->space);
+}
+
+void text_of_cpus(FILE *out, const struct process *process)
+{
+    unsigned last = process->commons->config->vcpus - 1;
+
+    fprintf(out, last ? "0-%u\n" : "%u\n", last);
+}
+
+int played_text_open(struct process *process, text_printer *print, struct file *file)
+{
     char *text = NULL;
     size_t size = 0;
     struct node *node;
@@ -61,12 +77,7 @@ int maps_open(struct process *process, struct file *file)
 
     if (!out)
         return -ENOMEM;
-    TAILQ_FOREACH (thread, &process->threads, sibling) {
-        if (!thread->exiting) {
-            print_space(out, thread->space);
-            break;
-        }
-    }
+    print(out, process);
 
     int error = ferror(out) | fclose(out) || !text
                     ? -ENOMEM
