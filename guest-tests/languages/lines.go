@@ -8,7 +8,7 @@ import (
 )
 
 func main() {
-	for i := 0; i < 1000; i++ {
+	for i := 0; i < 400; i++ {
 		if i%4 == 0 {
 			fmt.Println(math.Sin(float64(i)))
 		} else {

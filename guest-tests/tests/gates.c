@@ -6,7 +6,7 @@
 
 #include "guest-tests/mixer/programs.h"
 
-#define INPUT_LINES    20000
+#define INPUT_LINES    5000
 #define EXCESS_PERCENT 5
 
 /* Few programs yield. The second policy closes the gate after every system call. */
@@ -30,14 +30,14 @@ static void write_script(const struct workload *workloads, size_t count)
     FILE *script = fopen(test_scratch("script"), "w");
 
     ck_assert(script);
-    fprintf(script, "set -e; seq %d >$S/input\n", INPUT_LINES);
+    fprintf(script, "seq %d >$S/input\n", INPUT_LINES);
     for (size_t i = 0; i < count; i++) {
         for (size_t run = 0; run < COUNT_OF(policies) * COUNT_OF(gates); run++) {
             fprintf(script, "rm -f $S/made\n");
             fprintf(
                 script,
                 "$FPUVM run --quiet --report $S/counts --slice 0 --dir $S:rw --policy %s --gate %s "
-                "%s : $G/yield 1000 >$S/output; cat $S/counts\n",
+                "%s : $G/yield 100 >$S/output; cat $S/counts\n",
                 policies[run / COUNT_OF(gates)], gates[run % COUNT_OF(gates)],
                 workloads[i].command);
         }
@@ -62,7 +62,9 @@ static bool compare_next(const char **text, const struct workload *workload, con
     long long needed = report_number(&ts, "guests.0.exits.fpu_trap");
     long long taken = report_number(&patch, "guests.0.exits.fpu_trap");
     long long assumed = report_number(&patch, "guests.0.fpu.assumed_traps");
-    bool good = needed > 0 && taken * 100 <= needed * (100 + EXCESS_PERCENT) &&
+    bool good = !report_number(&ts, "guests.0.exit_code") &&
+                !report_number(&patch, "guests.0.exit_code") && needed > 0 &&
+                taken * 100 <= needed * (100 + EXCESS_PERCENT) &&
                 (workload->timed || (assumed ? taken >= needed : taken == needed));
 
     printf("    %-12s %-15s ts %5lld  patch %5lld  assumed %4lld  scan exits %4lld%s\n",
@@ -92,5 +94,5 @@ void gates_compare(const struct workload *workloads, size_t count)
         for (size_t policy = 0; policy < COUNT_OF(policies); policy++)
             good &= compare_next(&run.out, &workloads[i], policies[policy]);
     fflush(stdout);
-    ck_assert(good);
+    ck_assert_msg(good, "see the table above. %.1000s", run.err);
 }

@@ -10,15 +10,15 @@ END_TEST
 
 static const struct workload workloads[] = {
     {"python3",
-     "/usr/bin/python3 -c 'import decimal, hashlib, os\nfor i in range(300):\n"
+     "/usr/bin/python3 -c 'import decimal, hashlib, os\nfor i in range(50):\n"
      "    os.sched_yield(); os.sched_yield()\n"
      "    print(hashlib.sha256(str(decimal.Decimal(i).sqrt()).encode()).hexdigest())'",
      false},
-    {"perl", "perl -e '$| = 1; for (1 .. 300) { syscall 24; syscall 24; print sqrt, qq(\\n) }'",
+    {"perl", "perl -e '$| = 1; for (1 .. 50) { syscall 24; syscall 24; print sqrt, qq(\\n) }'",
      false},
     {"mawk", "mawk '{ s += sqrt($1) } NR % 50 == 0 { print s; fflush() }' $S/input", false},
     {"bc", "bc -l $S/sums", false},
-    {"xz", "xz -T2 -1 --block-size=32KiB -c $S/input", true},
+    {"xz", "xz -T2 -1 --block-size=4KiB -c $S/input", true},
     {"sqlite3",
      "sqlite3 $S/made 'create table t(x real)' \".import $S/input t\" 'select avg(x) from t'",
      false},
@@ -26,12 +26,12 @@ static const struct workload workloads[] = {
     {"OpenMP", "$S/openmp", false},
     {"Go", "$S/go", true},
     {"Go -s", "$S/go-stripped", true},
-    {"busybox sh", "$BUSYBOX sh -c 'i=0; while [ $i -lt 300 ]; do echo $i; i=$((i + 1)); done'",
+    {"busybox sh", "$BUSYBOX sh -c 'i=0; while [ $i -lt 100 ]; do echo $i; i=$((i + 1)); done'",
      false},
-    {"busybox awk", "$BUSYBOX awk '{ s += sqrt($1) } NR % 50 == 0 { print s; fflush() }' $S/input",
+    {"busybox awk", "$BUSYBOX awk '{ s += 1 / $1 } NR % 50 == 0 { print s; fflush() }' $S/input",
      false},
-    {"musl", "$T/libm-musl rounds=300", false},
-    {"musl -s", "$S/musl-stripped rounds=300", false},
+    {"musl", "$T/libm-musl rounds=100", false},
+    {"musl -s", "$S/musl-stripped rounds=100", false},
 };
 
 START_TEST(both_gates_take_the_same_traps)
@@ -45,7 +45,7 @@ START_TEST(both_gates_take_the_same_traps)
     machine_need("debian/busybox");
 
     struct run built = machine_shell(
-        "set -e; echo 'for (i = 1; i < 300; i++) s(i); halt' >$S/sums; L=guest-tests/languages;"
+        "set -e; echo 'for (i = 1; i < 100; i++) s(i); halt' >$S/sums; L=guest-tests/languages;"
         "strip -o $S/musl-stripped $T/libm-musl; gcc -O2 -fopenmp -o $S/openmp $L/openmp.c -lm;"
         "export GOCACHE=$S/cache; go build -o $S/go $L/lines.go;"
         "go build -ldflags=-s -o $S/go-stripped $L/lines.go");

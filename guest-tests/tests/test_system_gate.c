@@ -5,7 +5,7 @@ START_TEST(both_gates_take_the_same_traps)
 {
     const struct workload workloads[] = {
         {"musl", "$T/libm-musl rounds=100", false},
-        {"mawk", "mawk '{ s += sqrt($1) } NR % 200 == 0 { print s; fflush() }' $S/input", false},
+        {"mawk", "mawk '{ s += sqrt($1) } NR % 50 == 0 { print s; fflush() }' $S/input", false},
     };
 
     machine_need("test-guests/libm-musl");

@@ -77,6 +77,7 @@ static void note_branch(struct walk *walk, struct run *run, const struct outline
         run->anchored = true;
     if (to >= walk->size)
         return;
+    run->loops |= to == run->start && to < run->end;
     if (walk->marks[to] & MARK_BODY)
         run->odd = true;
     else if (outline->flow == FLOW_JUMP && (walk->marks[to] & MARK_CODE))

@@ -68,6 +68,7 @@ struct run {
     bool uses_fpu;
     bool odd;          /* it does what programs do not */
     bool anchored;     /* it does what data does not by chance, such as a far branch to code */
+    bool loops;        /* it branches back to its own start */
     bool has_prologue; /* it soon grows the stack, and before it uses the FPU */
 };
 

@@ -42,6 +42,9 @@ static enum verdict judge_island_in_function(struct walk *walk, const struct run
 
     if (run->anchored && !named && !hides_fpu)
         return ACCEPTED;
+    /* memmove computes the address of one of several loops, from that of the first. */
+    if (walk->jumps_indirectly && run->loops && !hides_fpu)
+        return ACCEPTED;
     if (walk->jumps_indirectly)
         run_read_tables(walk);
     /* With no mentions to stop it, a table is read into the next, and may point at data. */

@@ -78,6 +78,8 @@ static const struct {
     {"absolute jump table", OPEN,
      "g: jmp *t(,%rax,8); 1: fpu fld1; 2: fpu fchs; ret; caller call g\n"
      ".pushsection .rodata; t: .quad 1b, 2b; .popsection"},
+    {"computed jump to a loop", OPEN,
+     "f; lea 1f(%rip), %rax; jmp *%rax; 1: fpu fld1; dec %ecx; jnz 1b; ret; end"},
     {"cold block or landing pad", OPEN, "f; ret; fpu fld1; jmp far; end"},
     {"across pages", OPEN,
      ".skip 4090, 0xcc; f; fpu fld1; fpu paddq 8(%rax), %xmm1; mov $0xd9d9d9, %eax; ret; end"},
