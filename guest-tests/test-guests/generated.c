@@ -1,5 +1,9 @@
-/* generated SCENE: runs FPU code that no scan of the file could have seen. */
+/* generated SCENE [FILE]: runs FPU code that no scan of the file could have seen. */
+#include <elf.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "guest-tests/lib/scenes.h"
 
@@ -54,11 +58,54 @@ static void made_writable(void)
     call(fill(page));
 }
 
+__attribute__((aligned(64))) static long answer(void)
+{
+    return 42;
+}
+
+/* As a compiler does that keeps no page both writable and executable. */
+static void mapped_twice(void)
+{
+    void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    memset(page, 0xc3, PAGE);
+    SHOW(mprotect(page, PAGE, PROT_READ | PROT_EXEC));
+    ((void (*)(void))page)();
+    if (fork() == 0) {
+        mprotect(page, PAGE, PROT_WRITE);
+        fill(page);
+        _exit(0);
+    }
+    wait(NULL);
+    call(page);
+}
+
+static const char *file;
+extern const Elf64_Ehdr __ehdr_start;
+
+/* Runs a function in a copy of this program, and then other code that it writes over that one. */
+static void written_to_its_file(void)
+{
+    size_t at = (size_t)((char *)answer - (const char *)&__ehdr_start),
+           size = (size_t)lseek(open("/proc/self/exe", O_RDONLY), 0, SEEK_END);
+    int fd = open(file, O_RDWR | O_CREAT | O_TRUNC, 0700);
+
+    SHOW(write(fd, mmap(NULL, size, PROT_READ, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY), 0),
+               size) > 0);
+
+    char *copy = mmap(NULL, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+
+    call(copy + at);
+    SHOW(pwrite(fd, code, sizeof(code), (off_t)at));
+    call(copy + at);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {SCENE(mapped), SCENE(made_executable),
-                                          SCENE(made_writable)};
+                                          SCENE(made_writable), SCENE(mapped_twice),
+                                          SCENE(written_to_its_file)};
 
-    (void)argc;
+    file = argc > 2 ? argv[2] : NULL;
     return scenes_play(argv[1], scenes, COUNT_OF(scenes));
 }

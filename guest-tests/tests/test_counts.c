@@ -94,7 +94,7 @@ START_TEST(the_report_counts_real_ioctls)
         machine_policies[_i]);
 
     assert_status(run, 0);
-    assert_count(run, "exits.total", ==, shim.entries);
+    assert_count(run, "exits.total", ==, shim.entries - report_number(&run, "scan_exits"));
     assert_count(run, "fpu.saves", ==, shim.gets - report_number(&run, "fpu.reads"));
     /* Set-up clears the vCPU's registers, once. */
     assert_count(run, "fpu.restores", ==, shim.sets - 1 - report_number(&run, "fpu.writes"));

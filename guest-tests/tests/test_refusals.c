@@ -9,8 +9,7 @@ static const struct {
     const char *message;
 } refusals[] = {
     {"$S/nothing", STATUS_MISSING, "nothing"},
-    {"$FPUVM", STATUS_UNRUNNABLE, "dynamic"},
-    {"tools/deps", STATUS_UNRUNNABLE, "tools/deps"},
+    {"./README.md", STATUS_UNRUNNABLE, "README.md: is not an ELF file"},
     {"tools", STATUS_UNRUNNABLE, "tools"},
     {"/dev/null", STATUS_UNRUNNABLE, "/dev/null"},
     {"--memory 64k $T/calls", STATUS_UNRUNNABLE, "memory"},

@@ -1,8 +1,10 @@
 /* The manual lists every system call and option that there is. */
 #include <stdio.h>
+#include <string.h>
 
 #include "tools/commands.h"
-#include "vmm/sys/syscall.h"
+#include "vmm/sys/dispatch.h"
+#include "vmm/task/names.h"
 
 #undef fail /* Check has one too */
 #include "fpu/tests/harness.h"
@@ -10,17 +12,15 @@
 
 START_TEST(every_system_call_is_listed)
 {
-    static const struct syscall *const tables[] = {
-        alarm_calls, edit_calls, futex_calls,  identity_calls, io_calls,  memory_calls,
-        path_calls,  poll_calls, signal_calls, thread_calls,   time_calls};
-    const char *page = test_read_file("docs/guests.md", NULL);
+    const char *pages = test_shell("cat docs/*.md").out;
     char buffer[SYSCALL_NAME_MAX], quoted[SYSCALL_NAME_MAX + 2];
 
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct syscall *row = tables[i]; row->handler; row++) {
-            snprintf(quoted, sizeof(quoted), "`%s`", syscall_name(NULL, row->number, buffer));
-            assert_contains(page, quoted);
-        }
+    ck_assert(syscall_is_known(0));
+    for (uint32_t number = 0; number < SYSCALL_NUMBERS; number++) {
+        snprintf(quoted, sizeof(quoted), "`%s`", syscall_name(NULL, number, buffer));
+        ck_assert_msg(!syscall_is_known(number) || strstr(pages, quoted), "%s is not listed",
+                      quoted);
+    }
 }
 END_TEST
 

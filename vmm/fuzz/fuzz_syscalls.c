@@ -9,6 +9,8 @@
 
 #include "vcpu/kvm/ring0.h"
 #include "vmm/fuzz/no_kvm.h"
+#include "vmm/parts.h"
+#include "vmm/sys/dispatch.h"
 #include "vmm/sys/syscall.h"
 #include "vmm/tests/tiny_elf.h"
 
@@ -17,15 +19,28 @@
 #define EXITS_MAX     64
 #define MEMORY        (4 * MIB)
 #define FILE_SIZE_MAX (16 * MIB)
+#define HAS_RESTORER  0x04000000
 #define NAME_SIZE     16
 #define NAMES         (TINY_DATA + PAGE / 2)
 #define ACTION        (NAMES - sizeof(struct action))
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static const char names[][NAME_SIZE] = {
-    "file", "new", "sub", "sub/new",   ".",           "..",
-    "",     "/",   "up",  "/dev/zero", "/dev/stdout", "sub/../file/"};
+static const char names[][NAME_SIZE] = {"file",
+                                        "new",
+                                        "sub",
+                                        "sub/new",
+                                        ".",
+                                        "..",
+                                        "",
+                                        "/",
+                                        "up",
+                                        "/dev/zero",
+                                        "/dev/stdout",
+                                        "sub/../file/",
+                                        "/proc/self/exe",
+                                        "/proc/self/maps",
+                                        "/dev/shm/x"};
 
 static char scratch[PATH_MAX], shared[PATH_MAX + NAME_SIZE], program[PATH_MAX + NAME_SIZE];
 static uint32_t numbers[SYSCALL_NUMBERS];
@@ -76,36 +91,47 @@ static uint64_t take_value(const struct thread *thread)
     case 11:
         return play.last_address + small * PAGE;
     case 12:
-        return thread->context.regs.rsp + take(1) + small * 256;
+        return context_sp(&thread->context) + take(1) + small * 256;
     case 13:
-        return small ? GUEST_PID + small - 1 : (uint64_t)AT_FDCWD;
+        return small ? FIRST_PID + small - 1 : (uint64_t)AT_FDCWD;
     default:
         return TINY_DATA + small * 64;
     }
 }
 
-static void check_memory(const struct memory *memory)
+static void check_space(const struct space *space, struct budget *sum)
 {
     const struct region *last = NULL;
-    uint64_t writable = 0, accessible = 0;
 
-    for (size_t i = 0; i < memory->regions.count; i++) {
-        const struct region *region = &memory->regions.items[i];
+    FOR_REGIONS (region, &space->regions, 0, UINT64_MAX) {
+        uint64_t size = region->flags & REGION_BACKED ? region->end - region->start : 0;
 
-        require(region->start < region->end && region->end <= memory->space.size);
+        require(region->start < region->end && region->end <= USER_TOP);
         require((region->start | region->end) % PAGE == 0);
-        require(!last || last->end < region->start ||
-                (last->end == region->start &&
-                 (region->backing >= BACKING_FILE || last->rights != region->rights ||
-                  last->backing != region->backing)));
-        require((region->backing != BACKING_IMAGE && region->backing != BACKING_SHARED_FILE) ||
-                !(region->rights & PROT_WRITE));
-        writable += region->rights & PROT_WRITE ? region->end - region->start : 0;
-        accessible += region->rights ? region->end - region->start : 0;
+        require(!last || (last->end <= region->start &&
+                          !(region_continues(last, region) && last->flags == region->flags)));
+        require(!(region->flags & REGION_READ_ONLY) || !(region->rights & PROT_WRITE));
+        require(size || !region->rights || (region->flags & REGION_ON_DEMAND));
+        sum->writable +=
+            (region->rights & PROT_WRITE) && !(region->flags & REGION_SHARED) ? size : 0;
+        sum->backed += size;
         last = region;
     }
-    require(memory->writable == writable && memory->accessible == accessible);
-    require(memory->limit == MEMORY && writable <= MEMORY && !memory->broken);
+    sum->blocks += space->paging.blocks;
+}
+
+/* Shared memory is charged as writable too, and belongs to no space. */
+static void check_memory(void)
+{
+    const struct budget *budget = &play.machine->guests[0].life.budget;
+    const struct space *space;
+    struct budget sum = {0};
+
+    LIST_FOREACH (space, &play.machine->memory.spaces, link)
+        check_space(space, &sum);
+    require(sum.writable <= budget->writable && sum.backed == budget->backed &&
+            sum.blocks == budget->blocks);
+    require(budget->limit == MEMORY && budget->writable <= MEMORY && !play.machine->memory.broken);
 }
 
 static void check_image(const void *image)
@@ -123,7 +149,7 @@ static void scribble(const struct thread *thread)
         for (uint64_t i = 0; i <= (shape >> 2 & 7); i++) {
             uint64_t value = take_value(thread);
 
-            guest_write(&thread->guest->memory, address + i * size, &value, size);
+            guest_write(thread->space, address + i * size, &value, size);
         }
     }
 }
@@ -164,20 +190,20 @@ static void make_call(const struct thread *thread, struct kvm_regs *regs, uint64
 
 static void play_guest(void)
 {
-    const struct worker *worker = play.machine->workers;
-    struct kvm_regs *regs = &worker->vcpu.run->s.regs.regs;
+    const struct run_queue *queue = play.machine->run.sched.queues;
+    struct kvm_regs *regs = &queue->vcpu->run->s.regs.regs;
     uint64_t kind = take(1) % 16;
 
     require(is_canonical(regs->rip) && !(regs->rflags & ~(RFLAGS_USER | RFLAGS_ALWAYS)));
-    check_memory(&worker->current->guest->memory);
+    check_memory();
     if (regs->rax >= TINY_CODE && regs->rax % PAGE == 0)
         play.last_address = regs->rax;
-    scribble(worker->current);
+    scribble(queue->current);
     if (kind == 0)
         raise_exception(regs);
     else
-        make_call(worker->current, regs, kind);
-    worker->vcpu.run->exit_reason = KVM_EXIT_HLT;
+        make_call(queue->current, regs, kind);
+    queue->vcpu->run->exit_reason = KVM_EXIT_HLT;
     if (play.next == play.end || play.exits[EXIT_SYSCALL] + play.exits[EXIT_FAULT] == EXITS_MAX)
         machine_stop(play.machine, CUT_SIGNAL);
 }
@@ -230,15 +256,12 @@ static void write_file(int folder, const char *name, const void *bytes, size_t s
 
 static void set_up(void)
 {
-    const struct syscall *tables[] = {alarm_calls,  edit_calls,   futex_calls, identity_calls,
-                                      io_calls,     memory_calls, path_calls,  poll_calls,
-                                      signal_calls, thread_calls, time_calls};
-    const struct action action = {TINY_CODE, KERNEL_SA_RESTORER | SA_ONSTACK, TINY_CODE, 0};
+    const struct action action = {TINY_CODE, HAS_RESTORER | SA_ONSTACK, TINY_CODE, 0};
     static struct tiny_elf elf;
 
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct syscall *row = tables[i]; row->handler; row++)
-            numbers[number_count++] = row->number;
+    for (uint32_t number = 0; number < SYSCALL_NUMBERS; number++)
+        if (syscall_is_known(number))
+            numbers[number_count++] = number;
     snprintf(scratch, sizeof(scratch), "%s/fpuvm-fuzz-XXXXXX",
              getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
     require(mkdtemp(scratch) && atexit(remove_scratch) == 0);
@@ -290,14 +313,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     play.end = data + size;
     require(vfpu_policy_parse(&run.policy, "eager", NULL) == 0);
     require((play.machine = machine_create(&config, &failure)));
-    require((play.machine->guests[0].cwd = strdup(shared)));
+    require((TAILQ_FIRST(&play.machine->guests[0].life.processes)->files.cwd = strdup(shared)));
 
     const struct run_result *result = machine_result(play.machine);
 
     require(machine_run(play.machine, &run, &failure) || result->cut == CUT_DEADLOCK);
-    check_memory(&play.machine->guests[0].memory);
+    check_memory();
     require(memcmp(result->counts.exits, play.exits, sizeof(play.exits)) == 0);
-    require(!play.machine->live_threads && !play.machine->guests[0].signals.queued);
+    require(!play.machine->run.sched.live_threads && LIST_EMPTY(&play.machine->memory.spaces) &&
+            !play.machine->guests[0].life.budget.writable);
     machine_destroy(play.machine);
     /* It lies outside the shared folder, behind the link. */
     require(stat(program, &st) == 0 && st.st_size == sizeof(struct tiny_elf) &&

@@ -17,6 +17,7 @@
 #include "vcpu/x86.h"
 
 #define DOUBLE_RUN_SIZE (3 * PAGE)
+#define DOUBLE_SLOTS    509
 #define DOUBLE_XCR0     (XSTATE_X87 | XSTATE_SSE | (__builtin_cpu_supports("avx") ? XSTATE_AVX : 0))
 
 /* The includer plays the guest, and judges the images that KVM would have been given. */
@@ -58,6 +59,8 @@ int ioctl(int fd, unsigned long request, ...)
     case KVM_GET_VCPU_MMAP_SIZE:
         return DOUBLE_RUN_SIZE;
     case KVM_CHECK_EXTENSION:
+        if ((uint32_t)(uintptr_t)arg == KVM_CAP_NR_MEMSLOTS)
+            return DOUBLE_SLOTS;
         return (uint32_t)(uintptr_t)arg == KVM_CAP_SYNC_REGS ? KVM_SYNC_X86_VALID_FIELDS : 0;
     case KVM_GET_SUPPORTED_CPUID:
         ((struct kvm_cpuid2 *)arg)->nent = 1;

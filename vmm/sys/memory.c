@@ -31,25 +31,28 @@ SYSCALL(brk, guest_addr wanted)
     return (long)marks->brk;
 }
 
-static bool has_room_for_file(const struct space *space)
+static bool has_room_for_file(const struct thread *thread)
 {
+    const struct space *space = thread->space;
     size_t files = 0;
 
     if (space->regions.count >= FILE_MAPPINGS_MAX)
         FOR_REGIONS (region, &space->regions, 0, USER_TOP)
-            files += region->source != NULL;
+            files += region->source && region->source != thread->process->program;
     return files < FILE_MAPPINGS_MAX;
 }
 
 /* Gives the region its source, with a hold, if it needs one. */
-static int find_source(struct space *space, const struct mappable *file, struct region *region)
+static int find_source(const struct thread *thread, const struct mappable *file,
+                       struct region *region)
 {
+    struct space *space = thread->space;
     bool shared = region->flags & REGION_SHARED;
     uint64_t size = region->end - region->start;
 
     if (file->host_fd < 0 && !shared)
         return 0;
-    if (!has_room_for_file(space))
+    if (!has_room_for_file(thread))
         return -ENOMEM;
     if (file->host_fd < 0) {
         region->source = source_create(space->memory, space->budget, size);
@@ -116,7 +119,7 @@ SYSCALL(mmap, guest_addr wanted, uint64_t length, int rights, int flags, int fd,
             ((flags & MAP_NORESERVE) || (is_stack && size > USUAL_STACK) ? REGION_NO_RESERVE : 0),
         .offset = file.host_fd < 0 ? 0 : offset};
 
-    if ((error = find_source(thread->space, &file, &region)))
+    if ((error = find_source(thread, &file, &region)))
         return error;
 
     long start = choose_address(thread->space, wanted, size, flags,

@@ -1,13 +1,8 @@
-/* The checked path to a guest's memory, on a window of plain host pages. */
-#include <errno.h>
+/* The checked path to a guest's memory. */
+#include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include "vcpu/tests/unit.h"
-#include "vmm/state.h"
-
-#define RW (PROT_READ | PROT_WRITE)
+#include "vmm/tests/spaces.h"
 
 /* One page each. */
 enum {
@@ -23,25 +18,30 @@ enum {
     END = 9 * PAGE,
 };
 
-static struct region layout[] = {
-    {DATA, FILE_A, RW, BACKING_ANONYMOUS},        {FILE_A, CONSTANTS, RW, BACKING_FILE},
-    {CONSTANTS, GUARD, PROT_READ, BACKING_IMAGE}, {GUARD, CODE, PROT_NONE, BACKING_ANONYMOUS},
-    {CODE, GAP, PROT_EXEC, BACKING_IMAGE},        {LAST, END, RW, BACKING_ANONYMOUS},
-};
-static uint64_t copied[VFPU_COPY_KERNELS_MAX];
-static struct memory memory = {
-    .space.size = END, .regions = {layout, COUNT_OF(layout), COUNT_OF(layout)}, .copied = copied};
-static unsigned char *window;
+static struct space *space;
+static unsigned char *window; /* the monitor's address for the guest's 0 */
 static int file;
 
 static void set_up(void)
 {
-    uint64_t seed = 1;
+    uint64_t seed = 1, size = END;
 
+    space = first_space(GIB);
     file = memfd_create("file", 0);
-    window = memory.space.window = mmap(NULL, END, RW, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    ck_assert(window != MAP_FAILED && ftruncate(file, 2 * PAGE) == 0);
-    ck_assert(mmap(window + FILE_A, 2 * PAGE, RW, MAP_PRIVATE | MAP_FIXED, file, 0) != MAP_FAILED);
+    ck_assert_int_eq(ftruncate(file, 2 * PAGE), 0);
+
+    const struct region layout[] = {
+        {DATA, FILE_A, RW, .flags = 0},
+        {FILE_A, CONSTANTS, RW, .source = source_open(&memory, file, "file", false)},
+        {CONSTANTS, GUARD, PROT_READ, .flags = 0},
+        {GUARD, CODE, PROT_NONE, .flags = 0},
+        {CODE, GAP, PROT_EXEC, .flags = 0},
+        {LAST, END, RW, .flags = REGION_ON_DEMAND},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(layout); i++)
+        ck_assert_int_eq(space_map(space, &layout[i]), 0);
+    window = paging_span(&space->paging, 0, &size);
     test_random_fill(&seed, window, END);
 }
 
@@ -76,16 +76,16 @@ START_TEST(a_range_is_copied_whole_or_not_at_all)
 
     set_up();
     memcpy(expected, window, END);
-    ck_assert_int_eq(guest_read(&memory, buffer, start, size), ranges[_i].reads ? 0 : -EFAULT);
+    ck_assert_int_eq(guest_read(space, buffer, start, size), ranges[_i].reads ? 0 : -EFAULT);
     if (ranges[_i].reads && size)
         ck_assert_mem_eq(buffer, window + start, size);
     else
         ck_assert_mem_eq(buffer, zeros, END);
-    ck_assert_int_eq(guest_write(&memory, start, zeros, size), ranges[_i].writes ? 0 : -EFAULT);
+    ck_assert_int_eq(guest_write(space, start, zeros, size), ranges[_i].writes ? 0 : -EFAULT);
     if (ranges[_i].writes && size)
         memset(expected + start, 0, size);
     ck_assert_mem_eq(window, expected, END);
-    ck_assert_int_eq(guest_in_place(&memory, start, size, PROT_WRITE) != NULL, ranges[_i].writes);
+    ck_assert_int_eq(guest_check(space, start, size, PROT_WRITE) == 0, ranges[_i].writes);
 }
 END_TEST
 
@@ -98,14 +98,14 @@ START_TEST(a_file_cut_short_gives_an_error_and_no_signal)
     set_up();
     ck_assert_int_eq(ftruncate(file, PAGE), 0);
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        ck_assert_int_eq(guest_read(&memory, buffer, FILE_B - sizes[i], sizes[i]), 0);
+        ck_assert_int_eq(guest_read(space, buffer, FILE_B - sizes[i], sizes[i]), 0);
         for (guest_addr at = FILE_B - sizes[i] / 2; at < CONSTANTS - PAGE / 4; at += PAGE / 2) {
-            ck_assert_int_eq(guest_read(&memory, buffer, at, sizes[i]), -EFAULT);
-            ck_assert_int_eq(guest_write(&memory, at, buffer, sizes[i]), -EFAULT);
+            ck_assert_int_eq(guest_read(space, buffer, at, sizes[i]), -EFAULT);
+            ck_assert_int_eq(guest_write(space, at, buffer, sizes[i]), -EFAULT);
         }
     }
-    ck_assert_int_eq(guest_read_string(&memory, buffer, FILE_B, sizeof(buffer)), -EFAULT);
-    ck_assert_int_eq(guest_compare_exchange(&memory, FILE_B, &word, 1), -EFAULT);
+    ck_assert_int_eq(guest_read_string(space, buffer, FILE_B, sizeof(buffer)), -EFAULT);
+    ck_assert_int_eq(guest_compare_exchange(space, FILE_B, &word, 1), -EFAULT);
 }
 END_TEST
 
@@ -115,28 +115,49 @@ START_TEST(a_string_may_end_at_the_last_good_byte)
 
     set_up();
     memcpy(window + GUARD - 4, "abc", 4);
-    ck_assert_int_eq(guest_read_string(&memory, text, GUARD - 4, sizeof(text)), 0);
+    ck_assert_int_eq(guest_read_string(space, text, GUARD - 4, sizeof(text)), 0);
     ck_assert_str_eq(text, "abc");
-    ck_assert_int_eq(guest_read_string(&memory, text, GUARD - 4, 3), -ENAMETOOLONG);
+    ck_assert_int_eq(guest_read_string(space, text, GUARD - 4, 3), -ENAMETOOLONG);
     window[GUARD - 1] = 'd';
-    ck_assert_int_eq(guest_read_string(&memory, text, GUARD - 4, sizeof(text)), -EFAULT);
+    ck_assert_int_eq(guest_read_string(space, text, GUARD - 4, sizeof(text)), -EFAULT);
 }
 END_TEST
 
 START_TEST(a_scatter_list_is_one_run_of_bytes)
 {
-    const struct transfer list = {&memory, 4, 9, {{LAST, 3}, {HOLE, 0}, {DATA, 4}, {GUARD, 2}}};
-    struct iovec vectors[4];
+    struct transfer list = {NULL, 4, 9, {{LAST, 3}, {HOLE, 0}, {DATA, 4}, {GUARD, 2}}};
+    struct iovec vectors[PIECES_MAX];
     char text[8] = {0};
 
     set_up();
+    list.space = space;
     ck_assert_int_eq(transfer_write(&list, 1, "abcdef", 6), 0);
     ck_assert_mem_eq(window + LAST + 1, "ab", 2);
     ck_assert_mem_eq(window + DATA, "cdef", 4);
     ck_assert_int_eq(transfer_read(&list, 4, text, 3), 0);
     ck_assert_str_eq(text, "def");
     ck_assert_int_eq(transfer_read(&list, 4, text, 4), -EFAULT);
-    ck_assert_int_eq(transfer_in_place(&list, PROT_READ, vectors), -EFAULT);
+    ck_assert_int_eq(transfer_in_place(&list, 0, PROT_READ, vectors), -EFAULT);
+    list.count = 3;
+    ck_assert_int_eq(transfer_in_place(&list, 2, PROT_READ, vectors), 2);
+    ck_assert(vectors[0].iov_base == window + LAST + 2 && vectors[1].iov_len == 4);
+}
+END_TEST
+
+START_TEST(a_range_may_cross_blocks_that_lie_apart)
+{
+    struct transfer list = {NULL, 1, 6, {{GIB - 3, 6}}};
+    struct iovec vectors[PIECES_MAX];
+    char text[7] = {0};
+
+    list.space = space = first_space(GIB);
+    ck_assert_int_eq(space_map(space, &(struct region){GIB, GIB + PAGE, RW, .flags = 0}), 0);
+    ck_assert_int_eq(space_map(space, &(struct region){GIB - PAGE, GIB, RW, .flags = 0}), 0);
+    ck_assert_int_eq(guest_write(space, GIB - 3, "abcdef", 6), 0);
+    ck_assert_int_eq(guest_read(space, text, GIB - 3, 6), 0);
+    ck_assert_str_eq(text, "abcdef");
+    ck_assert_int_eq(transfer_in_place(&list, 0, PROT_READ, vectors), 2);
+    ck_assert_mem_eq(vectors[1].iov_base, "def", 3);
 }
 END_TEST
 
@@ -194,10 +215,10 @@ START_TEST(aligned_values_are_never_torn)
     signal(SIGTRAP, after_instruction);
     toggle_stepping();
 
-    int error = guest_write(&memory, at, &ones, size);
+    int error = guest_write(space, at, &ones, size);
 
     rival.flips = true;
-    error |= guest_read(&memory, &seen, at, size);
+    error |= guest_read(space, &seen, at, size);
     toggle_stepping();
     ck_assert(!error && rival.steps > 10);
     ck_assert(!rival.torn && is_whole((unsigned char *)&seen, size));
@@ -210,5 +231,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_file_cut_short_gives_an_error_and_no_signal);
     tcase_add_test(tests, a_string_may_end_at_the_last_good_byte);
     tcase_add_test(tests, a_scatter_list_is_one_run_of_bytes);
+    tcase_add_test(tests, a_range_may_cross_blocks_that_lie_apart);
     tcase_add_loop_test(tests, aligned_values_are_never_torn, 0, 6);
 }

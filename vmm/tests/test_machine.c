@@ -4,7 +4,8 @@
 
 #include "fpu/tests/process.h"
 #include "vcpu/tests/unit.h"
-#include "vmm/state.h"
+#include "vmm/mm/access.h"
+#include "vmm/parts.h"
 #include "vmm/tests/tiny_elf.h"
 
 #define COPIES 2
@@ -44,7 +45,7 @@ static struct machine *create(void)
                                           .vcpus = 1,
                                           .memory = 4 * MIB};
 
-    skip_without_kvm();
+    test_need_kvm();
     argv[0] = (char *)test_scratch("program");
     tiny_elf_init(&elf, spoiler, (uintptr_t)spoiler_end - (uintptr_t)spoiler);
     elf.data[0] = 42;
@@ -87,10 +88,15 @@ START_TEST(a_reset_leaves_nothing_of_the_last_run)
 }
 END_TEST
 
-static int byte_at(const struct memory *memory, guest_addr address)
+static struct space *space_of(const struct machine *machine, size_t guest)
+{
+    return TAILQ_FIRST(&TAILQ_FIRST(&machine->guests[guest].life.processes)->threads)->space;
+}
+
+static int byte_at(const struct machine *machine, size_t guest, guest_addr address)
 {
     uint8_t byte;
-    int error = guest_read(memory, &byte, address, 1);
+    int error = guest_read(space_of(machine, guest), &byte, address, 1);
 
     return error ? error : byte;
 }
@@ -98,24 +104,38 @@ static int byte_at(const struct memory *memory, guest_addr address)
 START_TEST(copies_share_code_until_one_makes_it_writable)
 {
     struct machine *machine = create();
-    struct memory *first = &machine->guests[0].memory, *second = &machine->guests[1].memory;
+    struct space *first = space_of(machine, 0);
     const guest_addr spare = TINY_CODE + PAGE - 1, mapping = 1 * GIB;
-    const uint64_t writable = first->writable;
+    const uint64_t writable = first->budget->writable;
+    enum page_state state;
+    uint64_t size = PAGE;
 
-    *program_image_at(first->program, spare) = 7;
-    ck_assert(byte_at(first, spare) == 7 && byte_at(second, spare) == 7);
+    ck_assert_int_eq(byte_at(machine, 0, spare), 0);
+    memory_page_states(&machine->memory, paging_span(&first->paging, TINY_CODE, &size), 1, &state);
+    ck_assert_int_eq(state, PAGE_OF_FILE);
     ck_assert_int_eq(guest_write(first, spare, "x", 1), -EFAULT);
-    ck_assert_int_eq(memory_protect(first, TINY_CODE, TINY_CODE + PAGE, RW), 0);
+    ck_assert_int_eq(space_protect(first, TINY_CODE, TINY_CODE + PAGE, RW), 0);
     ck_assert_int_eq(guest_write(first, spare, "x", 1), 0);
-    ck_assert(byte_at(first, spare) == 'x' && byte_at(second, spare) == 7);
-    ck_assert_int_eq(
-        memory_map(first, &(struct region){mapping, mapping + PAGE, RW, BACKING_ANONYMOUS}, -1, 0),
-        0);
+    ck_assert(byte_at(machine, 0, spare) == 'x' && byte_at(machine, 1, spare) == 0);
+    ck_assert_int_eq(space_map(first, &(struct region){mapping, mapping + PAGE, RW, .flags = 0}),
+                     0);
 
     assert_ok(machine_reset(machine, &failure));
-    ck_assert(byte_at(first, spare) == 7 && byte_at(first, mapping) == -EFAULT);
-    ck_assert_uint_eq(first->writable, writable);
+    ck_assert(byte_at(machine, 0, spare) == 0 && byte_at(machine, 0, mapping) == -EFAULT);
+    ck_assert_uint_eq(machine->guests[0].life.budget.writable, writable);
     run_and_find_all_fresh(machine, "lazy");
+    machine_destroy(machine);
+}
+END_TEST
+
+START_TEST(a_program_that_changed_is_not_run_again)
+{
+    struct machine *machine = create();
+
+    run_and_find_all_fresh(machine, "lazy");
+    ck_assert_int_eq(truncate(test_scratch("program"), PAGE), 0);
+    ck_assert(!machine_reset(machine, &failure));
+    assert_contains(failure.text, "program: the file has changed");
     machine_destroy(machine);
 }
 END_TEST
@@ -124,4 +144,5 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_reset_leaves_nothing_of_the_last_run, 0, COUNT_OF(policies));
     tcase_add_test(tests, copies_share_code_until_one_makes_it_writable);
+    tcase_add_test(tests, a_program_that_changed_is_not_run_again);
 }

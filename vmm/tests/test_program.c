@@ -1,4 +1,7 @@
-/* One field of a good program is damaged at a time, and each gets its own refusal or doubt. */
+/* One field of a good program is damaged at a time, and each gets its own refusal. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -17,7 +20,8 @@ struct damage {
 
 static const struct damage refusals[] = {
     {FIELD(header.e_ident[0]), 0, "not an ELF file"},
-    {0, 2, '#' | '!' << 8, "a script"},
+    {0, 3, '#' | '!' << 8 | '\n' << 16, "names no interpreter"},
+    {0, 5, 0x2123bfbbef, "byte-order mark"},
     {FIELD(header.e_ident[EI_CLASS]), ELFCLASS32, "not for 64-bit x86"},
     {FIELD(header.e_ident[EI_CLASS]), 9, "ELF header is damaged"},
     {FIELD(header.e_machine), EM_AARCH64, "not for 64-bit x86"},
@@ -27,50 +31,70 @@ static const struct damage refusals[] = {
     {FIELD(header.e_phoff), UINT64_MAX - 8, "program headers are damaged"},
     {FIELD(header.e_phnum), 0, "no entry point"},
     {FIELD(header.e_entry), TINY_DATA, "no entry point"},
-    {FIELD(variables.p_type), PT_INTERP, "dynamically linked"},
+    {FIELD(variables.p_type), PT_INTERP, "its interpreter is damaged"},
     {FIELD(variables.p_filesz), PAGE + 1, "past the end of the file"},
     {FIELD(variables.p_offset), -PAGE, "past the end of the file"},
     {FIELD(variables.p_memsz), UINT64_MAX, "does not fit"},
-    {FIELD(variables.p_vaddr), 0xffffffff81000000, "not a kernel"},
-    {FIELD(variables.p_vaddr), 8 * GIB, "span more than"},
+    {FIELD(variables.p_vaddr), 0xffffffff81000000, "is a kernel"},
+    {FIELD(variables.p_vaddr), 2 * TIB, "does not fit"},
+    {FIELD(code[0]), 0xfa, "bare-metal"},
+    {offsetof(struct tiny_elf, code) + 0x100, 8, 0xe4524ffe1badb002, "Multiboot"},
+    {0x202, 4, 'H' | 'd' << 8 | 'r' << 16 | 'S' << 24, "a Linux kernel"},
     {FIELD(variables.p_memsz), 1, "is damaged, or overlaps"},
     {FIELD(variables.p_vaddr), TINY_DATA + 1, "is damaged, or overlaps"},
     {FIELD(variables.p_vaddr), TINY_CODE, "is damaged, or overlaps"},
 };
 
-static const struct damage doubts[] = {
-    {FIELD(header.e_shoff), 0, "section"},
-    {FIELD(text.p_flags), PF_R | PF_W | PF_X, "writable executable segment"},
-    {FIELD(sections[1].sh_size), PAGE + 1, "outside its executable segments"},
-    {FIELD(sections[1].sh_addr), TINY_DATA, "outside its executable segments"},
-    {FIELD(sections[1].sh_addr), TINY_CODE + 1, "starts outside its code sections"},
-    {FIELD(sections[1].sh_size), 3, "do not decode"},
-};
-
+static struct memory memory;
 static struct program program;
 static struct failure failure;
+
+/* Every path names the next file in this list. */
+static int files[SCRIPTS_MAX + 2], added, opened;
+
+static int open_next(void *arg, const char *path, char real[PATH_MAX])
+{
+    (void)arg;
+    snprintf(real, PATH_MAX, "%s", path);
+    return opened < added ? files[opened++] : -ENOENT;
+}
+
+static void add_file(const void *bytes, size_t size)
+{
+    files[added] = memfd_create("program", 0);
+    ck_assert_int_eq(write(files[added++], bytes, size), size);
+}
+
+static int open_files(void)
+{
+    TAILQ_INIT(&memory.sources);
+    program = (struct program){0};
+
+    int error = program_open(&program, "name", &memory, open_next, NULL, &failure);
+
+    added = opened = 0;
+    return error;
+}
 
 static bool load(const struct damage *damage, size_t size)
 {
     static struct tiny_elf elf;
-    int fd = memfd_create("program", 0);
 
-    tiny_elf_init(&elf, "\x0f\x05\xd9\xe8", 4); /* syscall; fld1 */
+    tiny_elf_init(&elf, "\x0f\x05", 2);
+    elf.data[PAGE - 1] = 1;
     if (damage)
         memcpy((char *)&elf + damage->offset, &damage->value, damage->size);
-    ck_assert_int_eq(write(fd, &elf, size), size);
-    return program_load(&program, fd, "name", &failure);
+    add_file(&elf, size);
+    return open_files() == 0;
 }
 
 START_TEST(the_whole_program_loads)
 {
-    ck_assert_msg(load(NULL, sizeof(struct tiny_elf)), "%s", failure.text);
-    ck_assert(program.entry == TINY_CODE && program.segment_count == 2);
-    ck_assert_uint_eq(program.segments[1].file_end, TINY_DATA + PAGE);
-    ck_assert_uint_eq(program.segments[1].end, TINY_DATA + TINY_DATA_SIZE);
-    ck_assert(program_scan(&program) && !program.scan.doubt[0]);
-    ck_assert(program.scan.site_count == 1 && program.scan.sites[0] == TINY_CODE + 2);
-    program_destroy(&program);
+    assert_ok(load(NULL, sizeof(struct tiny_elf)));
+    ck_assert(program.main.entry == TINY_CODE && program.main.segment_count == 2);
+    ck_assert_uint_eq(program.main.segments[1].file_end, TINY_DATA + PAGE);
+    ck_assert_uint_eq(program.main.segments[1].end, TINY_DATA + TINY_DATA_SIZE);
+    program_close(&program);
 }
 END_TEST
 
@@ -80,7 +104,7 @@ START_TEST(damage_is_refused_by_name)
     ck_assert_int_eq(failure.kind, FAILURE_NOT_RUNNABLE);
     assert_contains(failure.text, "name: ");
     assert_contains(failure.text, refusals[_i].message);
-    program_destroy(&program);
+    program_close(&program);
 }
 END_TEST
 
@@ -89,16 +113,48 @@ START_TEST(a_file_cut_anywhere_is_refused)
     for (size_t size = SELFMAG; size < sizeof(struct tiny_elf); size += 1 + size / 16) {
         ck_assert(!load(NULL, size));
         assert_contains(failure.text, "cut short");
-        program_destroy(&program);
+        program_close(&program);
     }
 }
 END_TEST
 
-START_TEST(code_that_cannot_be_found_is_doubted)
+static const struct {
+    const char *lines[2], *arguments;
+} scripts[] = {
+    {{"#!/bin/sh\necho"}, "/bin/sh|name|word|"},
+    {{"#! \t/usr/bin/env  python3 -u \t\n"}, "/usr/bin/env|python3 -u|name|word|"},
+    {{"#!/bin/sh"}, "/bin/sh|name|word|"},
+    {{"#!inner -a\n", "#!/bin/sh -e\n"}, "/bin/sh|-e|inner|-a|name|word|"},
+};
+
+START_TEST(a_script_names_its_interpreter)
 {
-    ck_assert(load(&doubts[_i], sizeof(struct tiny_elf)) && program_scan(&program));
-    assert_contains(program.scan.doubt, doubts[_i].message);
-    program_destroy(&program);
+    char *argv[] = {(char *)"ignored", (char *)"word", NULL}, joined[100] = "";
+
+    for (size_t i = 0; i < 2 && scripts[_i].lines[i]; i++)
+        add_file(scripts[_i].lines[i], strlen(scripts[_i].lines[i]));
+    assert_ok(load(NULL, sizeof(struct tiny_elf)));
+
+    const char **list = program_arguments(&program, argv);
+
+    for (size_t i = 0; list[i]; i++)
+        snprintf(joined + strlen(joined), sizeof(joined) - strlen(joined), "%s|", list[i]);
+    ck_assert_str_eq(joined, scripts[_i].arguments);
+    free(list);
+    program_close(&program);
+}
+END_TEST
+
+START_TEST(a_script_that_cannot_run_says_why)
+{
+    add_file("#!/bin/sh\r\n", 11);
+    ck_assert_int_eq(open_files(), -ENOENT);
+    assert_contains(failure.text,
+                    "name: its interpreter /bin/sh?: its name ends in a carriage return");
+    for (int i = 0; i <= SCRIPTS_MAX; i++)
+        add_file("#!name\n", 7);
+    ck_assert_int_eq(open_files(), -ELOOP);
+    program_close(&program);
 }
 END_TEST
 
@@ -107,5 +163,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_whole_program_loads);
     tcase_add_loop_test(tests, damage_is_refused_by_name, 0, COUNT_OF(refusals));
     tcase_add_test(tests, a_file_cut_anywhere_is_refused);
-    tcase_add_loop_test(tests, code_that_cannot_be_found_is_doubted, 0, COUNT_OF(doubts));
+    tcase_add_loop_test(tests, a_script_names_its_interpreter, 0, COUNT_OF(scripts));
+    tcase_add_test(tests, a_script_that_cannot_run_says_why);
 }

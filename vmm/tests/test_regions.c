@@ -12,15 +12,24 @@
 struct page {
     bool mapped;
     int rights;
-    enum backing backing;
+    unsigned flags;
+    struct source *source;
+    uint64_t shift; /* from its address to its offset in the file */
 };
 
 static bool alike(struct page a, struct page b)
 {
-    return a.mapped == b.mapped && (!a.mapped || (a.rights == b.rights && a.backing == b.backing));
+    return a.mapped == b.mapped && (!a.mapped || (a.rights == b.rights && a.flags == b.flags &&
+                                                  a.source == b.source && a.shift == b.shift));
 }
 
-/* Each run of like pages must be exactly one region, though a file's may be several. */
+static struct page page_of(const struct region *region)
+{
+    return (struct page){true, region->rights, region->flags, region->source,
+                         region->source ? region->offset - region->start : 0};
+}
+
+/* Each run of like pages must be exactly one region. */
 static bool matches(const struct regions *regions, const struct page *pages)
 {
     const struct region *region = regions->items;
@@ -30,12 +39,8 @@ static bool matches(const struct regions *regions, const struct page *pages)
             last++;
         if (!pages[first].mapped)
             continue;
-        if (region == regions_end(regions))
-            return false;
-        if (region->backing >= BACKING_FILE && region->end > region->start)
-            last = min_u64(last, region->end / PAGE);
-        if (region->start != first * PAGE || region->end != last * PAGE ||
-            region->rights != pages[first].rights || region->backing != pages[first].backing)
+        if (region == regions_end(regions) || region->start != first * PAGE ||
+            region->end != last * PAGE || !alike(page_of(region), pages[first]))
             return false;
         region++;
     }
@@ -55,20 +60,24 @@ static void change(struct regions *regions, struct page *pages, uint64_t *seed)
 {
     uint64_t first = test_random(seed) % PAGES, kind = test_random(seed) % 3;
     uint64_t last = min_u64(first + 1 + test_random(seed) % 9, PAGES);
-    const struct region region = {first * PAGE, last * PAGE, (int)(test_random(seed) % 4),
-                                  test_random(seed) % 3};
+    struct region region = {first * PAGE, last * PAGE, (int)(test_random(seed) % 2),
+                            .flags = test_random(seed) % 2 ? REGION_BACKED : 0,
+                            .source = (struct source *)(test_random(seed) % 2)};
 
+    region.offset = region.source ? region.start + test_random(seed) % 2 * PAGE : 0;
     ck_assert(regions_reserve(regions));
-    if (kind == 2)
-        regions_protect(regions, region.start, region.end, region.rights);
-    else
+    if (kind == 2) {
+        regions_isolate(regions, region.start, region.end);
+        FOR_REGIONS (inside, regions, region.start, region.end)
+            inside->rights = region.rights;
+        regions_merge(regions, region.start, region.end);
+    } else {
         regions_replace(regions, region.start, region.end, kind ? &region : NULL);
+    }
     for (struct page *page = pages + first; page < pages + last; page++) {
         page->rights = region.rights;
         if (kind != 2)
-            *page = (struct page){kind, region.rights, region.backing};
-        else if (page->backing == BACKING_IMAGE && (region.rights & PROT_WRITE))
-            page->backing = BACKING_FILE;
+            *page = kind ? page_of(&region) : (struct page){0};
     }
 }
 

@@ -1,4 +1,4 @@
-/* Code that the patch gate cannot vouch for is restored eagerly, is marked, and runs right. */
+/* Code that the patch gate cannot vouch for is closed whole, is not pinned, and runs right. */
 #include "guest-tests/tests/edit_elf.h"
 
 static void drop_section_table(Elf64_Ehdr *header)
@@ -19,35 +19,34 @@ static void make_stack_executable(Elf64_Ehdr *header)
 static const struct {
     const char *guest;
     void (*edit)(Elf64_Ehdr *);
+    bool is_assumed; /* for the rest, evidence may yet be found */
 } unvouched[] = {
-    {"$S/edited 50", drop_section_table},
-    {"$S/edited 50", make_code_writable},
-    {"$S/edited 50", make_stack_executable},
-    {"$T/undecodable", NULL},
-    {"$T/self-reader", NULL},
-    {"$T/generated mapped", NULL},
-    {"$T/generated made_executable", NULL},
-    {"$T/generated made_writable", NULL},
+    {"$S/edited 50", drop_section_table, false},
+    {"$S/edited 50", make_code_writable, true},
+    {"$S/edited 50", make_stack_executable, false},
+    {"$T/undecodable", NULL, false},
+    {"$T/self-reader", NULL, false},
+    {"$T/generated mapped", NULL, true},
+    {"$T/generated made_executable", NULL, true},
+    {"$T/generated made_writable", NULL, true},
+    {"$T/generated mapped_twice", NULL, true},
+    {"$T/generated written_to_its_file $S/code", NULL, true},
 };
 
-START_TEST(pinned_guests_give_native_results)
+START_TEST(such_code_gives_native_results)
 {
     if (unvouched[_i].edit)
         edit_elf("canary", unvouched[_i].edit);
 
     const char *guests = machine_text("%s : $G/canary 60 7", unvouched[_i].guest);
-    struct run run = machine_match("--gate patch --policy lazy --slice 0", guests, true);
-    const char *reason = report_string(&run, "guests.0.pinned");
+    struct run run =
+        machine_match("--gate patch --policy lazy --slice 0 --dir $S:rw", guests, false);
 
     assert_status(run, 0);
-    ck_assert_str_ne(reason, "");
-    assert_count(run, "guests.0.exits.fpu_trap", <=, 1);
-    ck_assert_str_eq(report_string(&run, "guests.1.pinned"), "");
     assert_count(run, "guests.1.exits.fpu_trap", >, 0);
-
-    run = machine_shell("$FPUVM run --gate patch --policy lazy %s", guests);
-    assert_contains(run.err, "pinned");
-    assert_contains(run.err, reason);
+    assert_count(run, "guests.1.fpu.assumed_traps", ==, 0);
+    if (unvouched[_i].is_assumed)
+        assert_count(run, "guests.0.fpu.assumed_traps", >=, 49);
 }
 END_TEST
 
@@ -55,11 +54,11 @@ END_TEST
 START_TEST(a_copy_that_rewrites_its_code_leaves_the_others_alone)
 {
     machine_match("--gate patch --policy lazy --slice 0",
-                  "$T/generated made_writable : $T/generated : $T/generated made_writable", true);
+                  "$T/generated made_writable : $T/generated : $T/generated made_writable", false);
 }
 END_TEST
 
-START_TEST(the_ts_gate_pins_nothing)
+START_TEST(the_ts_gate_assumes_nothing)
 {
     if (!machine_has_ts())
         test_skip("this host ignores CR0.TS, so it has only the patch gate");
@@ -68,16 +67,17 @@ START_TEST(the_ts_gate_pins_nothing)
                                    "$T/generated mapped : $T/undecodable : $T/self-reader", false);
 
     assert_count(run, "guests.0.exits.fpu_trap", >=, 50);
+    assert_count(run, "fpu.assumed_traps", ==, 0);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
     if (machine_wants_few()) {
-        tcase_add_test(tests, the_ts_gate_pins_nothing);
+        tcase_add_test(tests, the_ts_gate_assumes_nothing);
         return;
     }
-    tcase_add_loop_test(tests, pinned_guests_give_native_results, 0, COUNT_OF(unvouched));
+    tcase_add_loop_test(tests, such_code_gives_native_results, 0, COUNT_OF(unvouched));
     tcase_add_test(tests, a_copy_that_rewrites_its_code_leaves_the_others_alone);
-    tcase_add_test(tests, the_ts_gate_pins_nothing);
+    tcase_add_test(tests, the_ts_gate_assumes_nothing);
 }
