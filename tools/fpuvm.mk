@@ -22,6 +22,15 @@ $(B)/generated/syscall_names.h:
 
 $(B)/obj/vmm/task/names.o $(B)/lint/vmm/task/names.c.ok: $(B)/generated/syscall_names.h
 
+# The vDSO runs in guests, so it takes none of the host's flags.
+$(B)/generated/vdso_code.h: vmm/vdso/code.S vmm/vdso/code.ld vmm/vdso/page.h
+	@mkdir -p $(@D)
+	$(call say,GEN,$@) $(CC) $(CPPFLAGS) -I. -nostdlib -shared -s -o $(@D)/vdso.so $< -Wl,-T,vmm/vdso/code.ld \
+		-Wl,-soname,linux-vdso.so.1,--hash-style=both,--eh-frame-hdr,--build-id=none && \
+		od -An -v -tu1 $(@D)/vdso.so | sed 's/[0-9][0-9]*/&,/g' >$@
+
+$(B)/obj/vmm/vdso/vdso.o $(B)/lint/vmm/vdso/vdso.c.ok: $(B)/generated/vdso_code.h
+
 $(B)/generated/sandbox_filters.h: tools/launch/sandbox-rules.c tools/launch/sandbox.h
 	@mkdir -p $(@D)
 	$(call say,GEN,$@) $(CC) $(HOST_CPPFLAGS) -std=gnu11 $(WARNINGS) -o $(@D)/sandbox-rules $< \

@@ -86,6 +86,7 @@ static bool allocate(struct machine *machine, struct failure *failure)
                                         .sched = &machine->run.sched,
                                         .futexes = &machine->run.futexes,
                                         .memory = &machine->memory,
+                                        .vdso = &machine->vdso,
                                         .dirs = &machine->dirs,
                                         .streams = &machine->run.streams};
     return (machine->vcpus && machine->programs && machine->guests && machine->guest_results) ||
@@ -109,6 +110,8 @@ struct machine *machine_create(const struct machine_config *config, struct failu
     if (allocate(machine, failure) &&
         dirs_open(&machine->dirs, config->dirs, config->dir_count, failure) &&
         open_programs(machine, failure) && create_vm(machine, failure) &&
+        (config->no_vdso ||
+         vdso_create(&machine->vdso, &machine->memory, machine->vcpus, config->vcpus, failure)) &&
         machine_reset(machine, failure))
         return machine;
     machine_destroy(machine);
@@ -132,6 +135,7 @@ void machine_destroy(struct machine *machine)
     }
     for (size_t i = 0; i < machine->program_count; i++)
         program_close(&machine->programs[i].program);
+    vdso_destroy(&machine->vdso);
     sources_trim(&machine->memory, 0);
     memory_destroy(&machine->memory);
     dirs_close(&machine->dirs);

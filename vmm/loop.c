@@ -11,6 +11,7 @@
 #include "vmm/task/guest.h"
 #include "vmm/task/lock.h"
 #include "vmm/task/sites.h"
+#include "vmm/vdso/vdso.h"
 
 /*
  * Where entering a guest takes longer than a slice, as under emulation, nothing would ever advance.
@@ -177,6 +178,7 @@ static void enter_guest(struct loop *loop, struct slice *slice, uint64_t now)
 
     if (!commons->result->start_ns)
         commons->result->start_ns = now;
+    vdso_steer(commons->vdso, now);
     cpu_time_enter(loop->queue, now);
     atomic_store_explicit(&loop->queue->in_guest, true, memory_order_relaxed);
     machine_unlock(commons);

@@ -11,6 +11,7 @@
 #include "vmm/machine.h"
 #include "vmm/task/futex.h"
 #include "vmm/task/lock.h"
+#include "vmm/vdso/vdso.h"
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, in an order that reads */
 struct machine {
@@ -26,6 +27,7 @@ struct machine {
     uint32_t costs[3]; /* of a trap, a save and a restore; 0 until measured */
     struct lock lock;
     struct memory memory;
+    struct vdso vdso;
     struct dirs dirs;
     struct first_program *programs;
     size_t program_count;

@@ -9,6 +9,7 @@
 
 #include "vmm/mm/access.h"
 #include "vmm/signal/frame.h"
+#include "vmm/vdso/vdso.h"
 
 #define AUXV_WORDS  44
 #define STACK_SPARE (2 * PAGE + PATH_MAX) /* the auxiliary vector, and room to start */
@@ -103,6 +104,7 @@ static int build_stack(struct launch *launch, struct space *space, const struct 
     guest_addr platform = push_bytes(&stack, "x86_64", sizeof("x86_64"));
     guest_addr random = push_bytes(&stack, seed, sizeof(seed));
     const uint64_t pairs[][2] = {
+        {commons->vdso->page ? AT_SYSINFO_EHDR : AT_IGNORE, VDSO_START},
         {AT_MINSIGSTKSZ, signal_stack_min(commons->layout)},
         {AT_HWCAP, hardware_capabilities(commons->host->cpuid)},
         {AT_PAGESZ, PAGE},
@@ -140,6 +142,8 @@ int launch_build(struct launch *launch, struct space *space, const struct common
 {
     int error = map_program(space, launch->program, &launch->placement);
 
+    if (!error)
+        error = vdso_map(commons->vdso, space);
     if (!error)
         error = map_stack(space, launch->program, launch->stack_size, launch->eager_stack);
     return error ? error : build_stack(launch, space, commons);

@@ -2,8 +2,8 @@
  * One address space: its mappings and page tables. Ranges are whole pages below USER_TOP. Functions
  * that return int give 0 or -errno, and after -ENOMEM nothing has changed.
  *
- *     4 MiB             2 TiB        STACK_TOP             USER_TOP
- *     | program, brk -> | <- first stack | other mappings -> |
+ *     4 MiB             2 TiB                   3 TiB               USER_TOP
+ *     | program, brk -> | <- first stack | vDSO | other mappings -> |
  */
 #ifndef VMM_SPACE_H
 #define VMM_SPACE_H
@@ -14,8 +14,10 @@
 
 #define BRK_END (2 * TIB)
 /* In the middle of a GiB, so that the stack and the first mappings share their page tables. */
-#define STACK_TOP      (3 * TIB + 512 * MIB)
-#define MAPPINGS_START (STACK_TOP + 2 * MIB)
+#define MAPPINGS_START (3 * TIB + 512 * MIB)
+#define VDSO_SIZE      (2 * PAGE)
+#define VDSO_START     (MAPPINGS_START - 2 * VDSO_SIZE)
+#define STACK_TOP      (VDSO_START - PAGE)
 
 #define ALL_RIGHTS   7 /* PROT_READ | PROT_WRITE | PROT_EXEC */
 #define SIZE_CLASSES 48

@@ -34,7 +34,7 @@ int read_clock(const struct thread *thread, clockid_t clock, struct clock_owner 
         return -EINVAL;
     *ns = owner->thread    ? cpu_time_of_thread(owner->thread)
           : owner->process ? cpu_time_of_process(owner->process)
-                           : clock_ns(clock);
+                           : guest_time(thread, clock);
     return 0;
 }
 
@@ -63,14 +63,14 @@ SYSCALL(gettimeofday, guest_addr time_to, guest_addr zone_to)
 {
     const int32_t zone[2] = {0};
 
-    if (time_to && put_time(thread, time_to, TIMEVAL_UNIT, clock_ns(CLOCK_REALTIME)))
+    if (time_to && put_time(thread, time_to, TIMEVAL_UNIT, guest_time(thread, CLOCK_REALTIME)))
         return -EFAULT;
     return zone_to ? put_value(thread, zone_to, &zone) : 0;
 }
 
 SYSCALL(time, guest_addr to)
 {
-    long seconds = (long)(clock_ns(CLOCK_REALTIME) / SECOND);
+    long seconds = (long)(guest_time(thread, CLOCK_REALTIME) / SECOND);
 
     return to && put_value(thread, to, &seconds) ? -EFAULT : seconds;
 }

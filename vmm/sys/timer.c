@@ -141,7 +141,8 @@ SYSCALL(timer_settime, uint32_t id, int flags, guest_addr from, guest_addr old_t
     if (old_to)
         error = put_setting(thread, old_to, TIMESPEC_UNIT, alarm);
     if ((flags & TIMER_ABSTIME) && setting.value) {
-        uint64_t now = alarm->base == ON_WALL_TIME ? clock_ns(alarm->clock) : alarm_reading(alarm);
+        uint64_t now =
+            alarm->base == ON_WALL_TIME ? guest_time(thread, alarm->clock) : alarm_reading(alarm);
 
         setting.value = setting.value > now ? setting.value - now : 1;
     }

@@ -26,6 +26,12 @@ int put_time(struct thread *thread, guest_addr to, uint64_t unit, uint64_t ns)
     return put_value(thread, to, &pair);
 }
 
+/* The guest's clock may be a little ahead of the monitor's, and must not see a wait end early. */
+static uint64_t deadline_after(const struct thread *thread, uint64_t ns)
+{
+    return time_add(max_u64(guest_time(thread, CLOCK_MONOTONIC), now_ns()), ns);
+}
+
 int call_set_timeout(struct thread *thread, guest_addr from, uint64_t unit)
 {
     uint64_t ns;
@@ -36,7 +42,7 @@ int call_set_timeout(struct thread *thread, guest_addr from, uint64_t unit)
     int error = get_time(thread, from, unit, &ns);
 
     if (!error)
-        thread->call.deadline = time_add(now_ns(), ns);
+        thread->call.deadline = deadline_after(thread, ns);
     return error;
 }
 
@@ -53,9 +59,9 @@ int call_set_deadline(struct thread *thread, guest_addr from, clockid_t clock)
         return error;
 
     /* Read in this order, the deadline errs on the late side. */
-    uint64_t left = ns == NEVER ? NEVER : ns - min_u64(ns, clock_ns(clock));
+    uint64_t left = ns == NEVER ? NEVER : ns - min_u64(ns, guest_time(thread, clock));
 
-    thread->call.deadline = time_add(now_ns(), left);
+    thread->call.deadline = deadline_after(thread, left);
     return 0;
 }
 

@@ -4,9 +4,16 @@
 #define VMM_SYS_WAITING_H
 
 #include "vmm/sys/syscall.h"
+#include "vmm/vdso/vdso.h"
 
 #define TIMESPEC_UNIT UINT64_C(1)
 #define TIMEVAL_UNIT  MICROSECOND
+
+/* What a clock that is no CPU clock reads for the guest. */
+static inline uint64_t guest_time(const struct thread *thread, clockid_t clock)
+{
+    return vdso_read(thread->commons->vdso, clock);
+}
 
 int get_time(struct thread *thread, guest_addr from, uint64_t unit, uint64_t *ns);
 int put_time(struct thread *thread, guest_addr to, uint64_t unit, uint64_t ns);

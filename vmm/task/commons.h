@@ -20,6 +20,7 @@ struct commons {
     struct sched *sched;
     struct futexes *futexes;
     struct memory *memory;
+    struct vdso *vdso;
     struct dirs *dirs;
     struct host_streams *streams;
 };
