@@ -15,12 +15,14 @@ TEST_GUESTS := $(addprefix $(B)/test-guests/,$(call guest_names,test-guests))
 
 # glibc uses SSE wherever it likes, so guests that count their FPU instructions go without it. With
 # -frounding-math, clang would put an fwait after each system call.
-BARE_GUESTS := $(addprefix guests/,yield getpid bursts phases) \
+BARE_GUESTS := $(addprefix guests/,yield twins getpid bursts phases) \
 	$(addprefix test-guests/,mark first-use undecodable)
 $(addprefix $(B)/,$(BARE_GUESTS)): $(call guest_objects,lib/start)
 $(addprefix $(B)/,$(BARE_GUESTS)): GUEST_LIBS = -nostdlib
 $(call guest_objects,$(BARE_GUESTS) lib/guest): GUEST_CFLAGS += -ffreestanding \
 	-fno-stack-protector -mgeneral-regs-only -fno-rounding-math
+
+$(B)/test-guests/heirs: GUEST_LDFLAGS += -Wl,-e,first_instruction
 
 $(B)/obj/guest/%.o: guest-tests/%.c
 	@mkdir -p $(@D)

@@ -6,6 +6,7 @@ GUEST_HEADERS := $(wildcard guest-tests/lib/*.h)
 OTHERS := $(B)/test-guests
 if_present = $(if $(shell $(1) --version 2>/dev/null),$(addprefix $(OTHERS)/,$(2)))
 
+TEST_NEEDS += $(addprefix $(OTHERS)/,libm-dynamic canary-dynamic libm-fixed opener plugin.so)
 TEST_NEEDS += $(OTHERS)/libm-pie $(B)/guest-tests/shim.so $(B)/debian/busybox \
 	$(call if_present,musl-gcc,libm-musl canary-musl pthreads-musl signals-musl) \
 	$(call if_present,gcc,openmp) $(call if_present,g++,cxx) \
@@ -17,6 +18,18 @@ build_guest = $(call say,CC,$@) mkdir -p $(@D) && \
 
 $(OTHERS)/%-pie: guest-tests/guests/%.c $(GUEST_LIBRARY) $(GUEST_HEADERS)
 	$(call build_guest,$(GUEST_CC) $(GUEST_CFLAGS) -fPIE -static-pie -s,$(GUEST_LIBS))
+
+$(OTHERS)/%-dynamic: guest-tests/guests/%.c $(GUEST_LIBRARY) $(GUEST_HEADERS)
+	$(call build_guest,$(GUEST_CC) $(GUEST_CFLAGS) -fPIE -pie,$(GUEST_LIBS))
+
+$(OTHERS)/%-fixed: guest-tests/guests/%.c $(GUEST_LIBRARY) $(GUEST_HEADERS)
+	$(call build_guest,$(GUEST_CC) $(GUEST_CFLAGS) -fno-PIE -no-pie,$(GUEST_LIBS))
+
+$(OTHERS)/opener: guest-tests/dynamic/opener.c
+	$(call build_guest,$(GUEST_CC) $(GUEST_CFLAGS),-ldl)
+
+$(OTHERS)/plugin.so: guest-tests/dynamic/plugin.c
+	$(call build_guest,$(GUEST_CC) $(GUEST_CFLAGS) -fPIC -shared)
 
 $(OTHERS)/%-musl: guest-tests/guests/%.c $(GUEST_LIBRARY) $(GUEST_HEADERS)
 	$(call build_guest,musl-gcc $(GUEST_CFLAGS) $(GUEST_LDFLAGS))
@@ -46,7 +59,7 @@ $(B)/debian/busybox:
 
 # test_system_qemu runs these again inside QEMU, where the gate is ts.
 IN_QEMU_TESTS := $(addprefix $(B)/guest-tests/tests/test_,counts programs sabotage assumed threads \
-	signals sites hosts) $(B)/fpu/tests/test_kvm $(B)/fpu/tests/test_kvm_state
+	signals sites hosts processes dynamic) $(B)/fpu/tests/test_kvm $(B)/fpu/tests/test_kvm_state
 $(B)/guest-tests/tests/test_system_qemu: | $(B)/guest-tests/in-qemu.list
 $(B)/guest-tests/in-qemu.list: $(IN_QEMU_TESTS) guest-tests/tests.mk
 	@echo $(IN_QEMU_TESTS) >$@

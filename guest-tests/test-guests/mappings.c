@@ -54,8 +54,8 @@ static void *wander(void *arg)
     return arg;
 }
 
-/* Pins the guest while its threads fetch their FPU state from each other's vCPUs. */
-static void mapping_code_in_a_crowd(void)
+/* Forks while its threads fetch their FPU state from each other's vCPUs. */
+static void forking_in_a_crowd(void)
 {
     pthread_t thread;
 
@@ -63,14 +63,14 @@ static void mapping_code_in_a_crowd(void)
         pthread_create(&thread, NULL, wander, NULL);
     for (int i = 0; i < 5; i++)
         usleep(1000);
-    _exit(mmap(NULL, PAGE, PROT_READ | PROT_EXEC, ANONYMOUS, -1, 0) == MAP_FAILED);
+    _exit(syscall(SYS_fork) < 0);
 }
 
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
-        SCENE(moving_a_reservation), SCENE(writing_a_shared_file),   SCENE(mapping_a_file_often),
-        SCENE(losing_a_right),       SCENE(mapping_code_in_a_crowd),
+        SCENE(moving_a_reservation), SCENE(writing_a_shared_file), SCENE(mapping_a_file_often),
+        SCENE(losing_a_right),       SCENE(forking_in_a_crowd),
     };
 
     (void)argc;

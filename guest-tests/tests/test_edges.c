@@ -68,15 +68,14 @@ START_TEST(a_right_is_lost_where_the_monitor_may_not_map_code)
 }
 END_TEST
 
-/* A race: the pinning vCPU waits for one in a trap, which waits for one that wants the lock. */
-START_TEST(pinning_does_not_hang_three_vcpus)
+/* A race: the forking vCPU waits for one in a trap, which waits for one that wants the lock. */
+START_TEST(forking_does_not_hang_three_vcpus)
 {
     for (int i = 0; i < 40; i++) {
-        struct run run = machine_run(
-            "--vcpus 5 --policy lazy --affinity off $T/mappings mapping_code_in_a_crowd");
+        struct run run =
+            machine_run("--vcpus 5 --policy lazy --affinity off $T/mappings forking_in_a_crowd");
 
         assert_status(run, 0);
-        ck_assert(!strstr(report_string(&run, "guests.0.pinned"), "at 0x"));
     }
 }
 END_TEST
@@ -88,5 +87,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, writes_that_would_not_reach_a_shared_file_are_refused);
     tcase_add_test(tests, one_guest_cannot_use_up_the_monitors_mappings);
     tcase_add_test(tests, a_right_is_lost_where_the_monitor_may_not_map_code);
-    tcase_add_test(tests, pinning_does_not_hang_three_vcpus);
+    tcase_add_test(tests, forking_does_not_hang_three_vcpus);
 }

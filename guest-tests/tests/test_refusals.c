@@ -94,6 +94,24 @@ START_TEST(damaged_programs)
 }
 END_TEST
 
+static void vast_constants(Elf64_Ehdr *header)
+{
+    Elf64_Phdr *last = find_segment(header, PT_LOAD, PF_W);
+
+    last->p_flags = PF_R;
+    last->p_memsz = UINT64_C(100) << 30;
+}
+
+START_TEST(a_read_only_segment_that_is_too_large)
+{
+    edit_elf("empty", vast_constants);
+
+    struct run run = machine_run("$S/edited");
+
+    machine_assert_message(&run, STATUS_UNRUNNABLE, "does not fit");
+}
+END_TEST
+
 START_TEST(a_program_that_is_cut_off)
 {
     machine_shell("head -c 100000 $G/empty >$S/cut; chmod +x $S/cut");
@@ -109,5 +127,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, bad_command_lines, 0, COUNT_OF(refusals));
     tcase_add_loop_test(tests, no_kvm, 0, 2);
     tcase_add_loop_test(tests, damaged_programs, 0, COUNT_OF(damages));
+    tcase_add_test(tests, a_read_only_segment_that_is_too_large);
     tcase_add_test(tests, a_program_that_is_cut_off);
 }

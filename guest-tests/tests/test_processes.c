@@ -1,0 +1,114 @@
+/* Families of processes, with the native run as the oracle. */
+#include <stdio.h>
+
+#include "guest-tests/tests/machine.h"
+
+static const char *const settings[] = {"--policy lazy --slice 1ms", "--policy auto --vcpus 2",
+                                       "--policy eager"};
+
+START_TEST(processes_behave_as_on_linux)
+{
+    machine_match_scenes(settings[_i], "$T/family", "");
+}
+END_TEST
+
+START_TEST(fork_copies_every_register_and_exec_none)
+{
+    static const int policies[] = {LAZY, AUTO, EAGER, SLEAZY, ALWAYS};
+    int rounds = machine_is_emulated() ? 6 : 40;
+    struct run run = machine_match(
+        machine_text("--vcpus 2 --affinity off --policy %s", machine_policies[policies[_i]]),
+        machine_text("$T/heirs %d 1 2 : $T/heirs %d 1000 2 : $G/canary %d nap=100", rounds, rounds,
+                     4 * rounds),
+        false);
+
+    assert_status(run, 0);
+    assert_count(run, "guests.0.threads", ==, rounds + 1);
+    if (policies[_i] == LAZY && !machine_is_emulated())
+        assert_count(run, "fpu.remote_flushes", >, 0);
+}
+END_TEST
+
+/* So many that their page tables are used again. */
+START_TEST(nothing_of_an_ended_process_is_seen)
+{
+    assert_status(machine_match("--policy lazy", "$T/heirs 600 exec_every=50 nap=0", false), 0);
+}
+END_TEST
+
+START_TEST(a_pipeline_gives_its_native_output)
+{
+    struct run run = machine_match(
+        machine_text("--vcpus %d --policy %s", 1 + _i / 3,
+                     (const char *[]){"lazy", "eager", "auto"}[_i % 3]),
+        "/bin/sh -c 'seq 3000 | awk \"{ print sqrt(\\$1) }\" | sort -r | sha256sum'", false);
+
+    assert_status(run, 0);
+    ck_assert_uint_eq(json_array_size(report_at(&run, "guests.0.processes")), 5);
+    assert_count(run, "guests.0.processes.0.pid", ==, 1000);
+}
+END_TEST
+
+START_TEST(past_the_limit_fork_fails_and_others_go_on)
+{
+    struct run run = machine_run("--policy eager $T/reuse as_many_processes_as_can_be : $G/pi 20");
+
+    assert_status(run, 0);
+    assert_contains(run.out, "1024: Resource temporarily unavailable\nwait(NULL) > 0 = 1\n");
+    assert_contains(run.out, "0) = 1\n");
+    assert_contains(run.out, "pi 3.14");
+}
+END_TEST
+
+START_TEST(the_time_out_and_the_memory_limit_cover_the_family)
+{
+    struct run run =
+        machine_run("--timeout 300ms /bin/sh -c '(while true; do true; done) & exit 3'");
+
+    assert_status(run, STATUS_TIMEOUT);
+    run = machine_run("--memory 4M /bin/sh -c 'for i in 1 2 3 4 5 6 7 8 9; do sleep 0.2 & done'");
+    ck_assert_int_ne(run.status, 0);
+    assert_contains(run.err, "Cannot fork");
+}
+END_TEST
+
+/* The guest tries once more where fork or exec has failed, and checks its registers throughout. */
+START_TEST(a_failure_in_fork_or_exec_loses_nothing)
+{
+    static const char command[] = "--slice 0 --policy eager $T/heirs %d exec_every=1 nap=0";
+    struct shim none = {.action = SHIM_WATCH}, one = none;
+    uint64_t survived = 0, wrong = 0;
+
+    machine_run_shimmed(&none, command, 0);
+    machine_run_shimmed(&one, command, 1);
+    if (!one.calls[_i])
+        test_skip("a sanitizer's allocator is linked into this fpuvm, ahead of the shim");
+    /* Starting up takes fewer calls than a run of no rounds does. */
+    for (uint64_t at = none.calls[_i] - none.calls[_i] / 3; at <= one.calls[_i]; at++) {
+        struct shim shim = {.action = SHIM_FAIL, .call = _i, .at = at};
+        struct run run = machine_run_shimmed(&shim, command, 1);
+        bool is_whole = run.status == 0 && strstr(run.out, "heirs 0000000000000001");
+
+        survived += is_whole;
+        if (!is_whole && (run.status != STATUS_FAILURE || strncmp(run.err, "fpuvm", 5) != 0) &&
+            ++wrong < 5)
+            printf("  call %lu: status %d: %s\n", at, run.status, run.err);
+    }
+    ck_assert_uint_eq(wrong, 0);
+    ck_assert_uint_gt(survived, 0);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, fork_copies_every_register_and_exec_none, 0,
+                        machine_wants_few() ? 1 : 5);
+    tcase_add_loop_test(tests, a_pipeline_gives_its_native_output, 0, machine_wants_few() ? 1 : 6);
+    if (machine_wants_few())
+        return;
+    tcase_add_loop_test(tests, processes_behave_as_on_linux, 0, COUNT_OF(settings));
+    tcase_add_test(tests, nothing_of_an_ended_process_is_seen);
+    tcase_add_test(tests, past_the_limit_fork_fails_and_others_go_on);
+    tcase_add_test(tests, the_time_out_and_the_memory_limit_cover_the_family);
+    tcase_add_loop_test(tests, a_failure_in_fork_or_exec_loses_nothing, 0, SHIM_CALLS);
+}
