@@ -72,7 +72,6 @@ static void count_exit(struct vcpu *vcpu, enum exit_reason reason)
 {
     vcpu->current->exits[reason]++;
     times_name_exit(&vcpu->times, reason);
-    vcpu->exited = reason != EXIT_FPU_TRAP && reason != EXIT_SCAN;
 }
 
 /* Runs until the context is at a point where it can be left. Sets `*kicked` if a signal came. */
@@ -95,6 +94,7 @@ static bool run_once(struct vcpu *vcpu, struct entry entry, struct event *event,
             return route_leave(vcpu, entry, error, event, failure);
         /* Only a stub runs now, so the gate can stay as it is. */
         count_exit(vcpu, EXIT_PREEMPT);
+        vcpu->exited = true;
         if (!prepare_fpu(vcpu, failure))
             return false;
     }
@@ -127,11 +127,21 @@ bool vcpu_run(struct vcpu *vcpu, struct event *event, struct failure *failure)
             return false;
         event->reason = reason_for(vcpu, entry, event);
         count_exit(vcpu, event->reason);
-        if (event->reason != EXIT_FPU_TRAP)
+        switch (event->reason) {
+        case EXIT_FPU_TRAP:
+            if (!settle_trap(vcpu, closers, event, failure))
+                return false;
+            break;
+        case EXIT_SCAN: /* no policy hears of it */
             return true;
-        if (!settle_trap(vcpu, closers, event, failure))
-            return false;
+        case EXIT_SYSCALL:
+        case EXIT_PREEMPT:
+        case EXIT_FAULT:
+            vcpu->exited = true;
+            return true;
+        }
     }
+    /* A signal came on the way to a trap, and was counted then. */
     event->reason = EXIT_PREEMPT;
     return true;
 }
