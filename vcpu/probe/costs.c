@@ -62,11 +62,28 @@ static bool time_batch(struct probe *probe, bool (*step)(struct probe *, struct 
     return true;
 }
 
+/* On a busy host most batches of these would lose the processor once, and few single steps do. */
+static bool time_each(struct probe *probe, bool (*step)(struct probe *, struct failure *),
+                      double *ns, struct failure *failure)
+{
+    double times[BATCH];
+
+    for (unsigned i = 0; i < BATCH; i++) {
+        uint64_t start = now_ns();
+
+        if (!step(probe, failure))
+            return false;
+        times[i] = (double)(now_ns() - start);
+    }
+    *ns = summarize(times, BATCH).median;
+    return true;
+}
+
 static bool time_turns(struct probe *probe, const char *policy, const struct gate *gate, double *ns,
                        struct failure *failure)
 {
     return probe_start(probe, policy, gate, false, failure) && take_turn(probe, failure) &&
-           take_turn(probe, failure) && time_batch(probe, take_turn, ns, failure);
+           take_turn(probe, failure) && time_each(probe, take_turn, ns, failure);
 }
 
 bool probe_costs(struct probe *probe, const struct gate *gate, unsigned rounds, struct costs *costs,
@@ -82,7 +99,7 @@ bool probe_costs(struct probe *probe, const struct gate *gate, unsigned rounds, 
 
         if ((gate->kind != GATE_NONE && !time_turns(probe, "lazy", gate, &lazy, failure)) ||
             !time_turns(probe, "eager", gate, &eager, failure) ||
-            !time_batch(probe, make_call, &timings.exits[i], failure) ||
+            !time_each(probe, make_call, &timings.exits[i], failure) ||
             !time_batch(probe, read_fpu, &timings.saves[i], failure) ||
             !time_batch(probe, write_fpu, &timings.restores[i], failure))
             return false;
