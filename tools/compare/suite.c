@@ -66,7 +66,8 @@ const struct workload workloads[] = {
      "sh -c 'seq 300000 | gzip -1 | gzip -d | sha256sum'", "sh seq gzip sha256sum",
      WORKLOAD_IN_DEMO},
     {"build", "real", "make -j2, which compiles four small C files",
-     "make -s -j2 -C /tmp -f /dev/null '--eval=%.o:; echo \"int $*(int n) { return n ? n * $*(n - 1) : 1; "
+     "make -s -r -j2 -C /usr '--eval=%.o:; echo \"int $*(int n) { return n ? n * $*(n - "
+     "1) : 1; "
      "}\" | "
      "gcc -O2 -pipe -include stdio.h -include stdlib.h -c -o /dev/null -x c -' a.o b.o c.o d.o",
      "make sh gcc as", WORKLOAD_TIMER},
