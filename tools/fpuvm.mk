@@ -16,7 +16,7 @@ HOST_CPPFLAGS += -I$(B)/generated
 
 $(B)/generated/syscall_names.h:
 	@mkdir -p $(@D)
-	$(call say,GEN,$@) $(CC) -E -dM -include asm/unistd_64.h -x c /dev/null | \
+	$(call say,GEN,$@) $(CC) $(CPPFLAGS) -E -dM -include asm/unistd_64.h -x c /dev/null | \
 		sed -n 's/^.define __NR_\([a-z0-9_]*\) \([0-4]\?[0-9]\?[0-9]\)$$/[\2] = "\1",/p' >$@
 	@test -s $@
 
@@ -34,6 +34,6 @@ $(B)/obj/vmm/vdso/vdso.o $(B)/lint/vmm/vdso/vdso.c.ok: $(B)/generated/vdso_code.
 $(B)/generated/sandbox_filters.h: tools/launch/sandbox-rules.c tools/launch/sandbox.h
 	@mkdir -p $(@D)
 	$(call say,GEN,$@) $(CC) $(HOST_CPPFLAGS) -std=gnu11 $(WARNINGS) -o $(@D)/sandbox-rules $< \
-		-lseccomp && $(@D)/sandbox-rules >$@
+		$(LDFLAGS) -lseccomp && $(@D)/sandbox-rules >$@
 
 $(B)/obj/tools/launch/sandbox.o $(B)/lint/tools/launch/sandbox.c.ok: $(B)/generated/sandbox_filters.h

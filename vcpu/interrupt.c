@@ -4,9 +4,14 @@
  */
 #include <errno.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "vcpu/vcpu.h"
+
+#ifndef sigev_notify_thread_id /* musl has this name, and older glibc does not */
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
 
 /* Ignored by default, so a late one is harmless, and not queued, so kicks cannot pile up. */
 #define KICK_SIGNAL SIGURG
@@ -47,7 +52,7 @@ void vcpu_kick(struct vcpu *vcpu)
 
     vcpu_mark_kick(vcpu);
     if (thread)
-        tgkill(getpid(), thread, KICK_SIGNAL);
+        syscall(SYS_tgkill, getpid(), thread, KICK_SIGNAL);
     errno = saved;
 }
 
@@ -66,7 +71,7 @@ bool vcpu_attach(struct vcpu *vcpu, struct failure *failure)
     const struct sigaction action = {.sa_handler = on_signal};
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = KICK_SIGNAL};
 
-    event._sigev_un._tid = gettid();
+    event.sigev_notify_thread_id = gettid();
     if (sigaction(KICK_SIGNAL, &action, NULL) ||
         timer_create(CLOCK_MONOTONIC, &event, &vcpu->timer))
         return fail(failure, "cannot create a vCPU's timer: %m");

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "vcpu/kvm/counters.h"
 #include "vcpu/kvm/ring0.h"
 #include "vcpu/library.h"
 

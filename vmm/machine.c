@@ -96,17 +96,23 @@ static void run_vcpus(const struct commons *commons)
 {
     struct run_queue *queues = commons->sched->queues;
     pthread_t threads[VCPUS_MAX];
+    pthread_attr_t attributes;
     unsigned started = 1;
 
+    /* musl's default is 128 KiB, and calls keep paths and buffers on the stack. */
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 8 * MIB);
     /* Held so that no guest runs until all threads exist. */
     machine_lock(commons);
     for (; started < commons->config->vcpus; started++) {
-        if ((errno = pthread_create(&threads[started], NULL, start_loop, &queues[started]))) {
+        if ((errno =
+                 pthread_create(&threads[started], &attributes, start_loop, &queues[started]))) {
             machine_error(commons, "cannot start a vCPU's thread: %m");
             break;
         }
     }
     machine_unlock(commons);
+    pthread_attr_destroy(&attributes);
     loop_run(&queues[0]);
     while (--started)
         pthread_join(threads[started], NULL);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "fpu/core/x86.h"
+#include "fpu/kvm/ioctl.h"
 
 #define PAGE          4096
 #define CPUID_ENTRIES 256
@@ -113,8 +114,9 @@ static bool set_up_vcpu(struct bare *bare)
     struct kvm_xcrs xcrs = {.nr_xcrs = 1};
 
     memcpy(msrs.room + sizeof(msrs.list), entries, sizeof(entries));
-    if (ioctl(bare->kvm, KVM_GET_SUPPORTED_CPUID, &cpuid) ||
-        ioctl(bare->vcpu, KVM_SET_CPUID2, &cpuid) || ioctl(bare->vcpu, KVM_GET_SREGS, &bare->sregs))
+    if (kvm_ioctl(bare->kvm, KVM_GET_SUPPORTED_CPUID, &cpuid) ||
+        ioctl(bare->vcpu, KVM_SET_CPUID2, &cpuid) ||
+        kvm_ioctl(bare->vcpu, KVM_GET_SREGS, &bare->sregs))
         return false;
     for (uint32_t i = 0; i < cpuid.list.nent; i++)
         if (cpuid.list.entries[i].function == LEAF_XSAVE && cpuid.list.entries[i].index == 0)
@@ -123,8 +125,8 @@ static bool set_up_vcpu(struct bare *bare)
     return ioctl(bare->vcpu, KVM_SET_SREGS, &bare->sregs) == 0 &&
            ioctl(bare->vcpu, KVM_SET_XCRS, &xcrs) == 0 &&
            ioctl(bare->vcpu, KVM_SET_MSRS, &msrs) == 2 &&
-           ioctl(bare->vcpu, KVM_GET_XSAVE, bare->areas[0]) == 0 &&
-           ioctl(bare->vcpu, KVM_GET_XSAVE, bare->areas[1]) == 0;
+           kvm_ioctl(bare->vcpu, KVM_GET_XSAVE, bare->areas[0]) == 0 &&
+           kvm_ioctl(bare->vcpu, KVM_GET_XSAVE, bare->areas[1]) == 0;
 }
 
 static bool set_up(struct bare *bare)
@@ -204,6 +206,6 @@ bool bare_run(struct bare *bare, unsigned context)
 
 bool bare_move_fpu(struct bare *bare, unsigned context)
 {
-    return ioctl(bare->vcpu, KVM_GET_XSAVE, bare->areas[!context]) == 0 &&
+    return kvm_ioctl(bare->vcpu, KVM_GET_XSAVE, bare->areas[!context]) == 0 &&
            ioctl(bare->vcpu, KVM_SET_XSAVE, bare->areas[context]) == 0;
 }

@@ -143,21 +143,16 @@ static void *second_thread(void *arg)
 /* Left to itself, a short-lived thread often shares its creator's processor. */
 static bool start_elsewhere(pthread_t *thread, struct subject *subject)
 {
-    pthread_attr_t attributes;
     cpu_set_t others;
     int here = sched_getcpu();
 
-    if (pthread_attr_init(&attributes))
+    if (pthread_create(thread, NULL, second_thread, subject))
         return false;
     if (here >= 0 && !sched_getaffinity(0, sizeof(others), &others)) {
         CPU_CLR((size_t)here, &others);
-        pthread_attr_setaffinity_np(&attributes, sizeof(others), &others);
+        pthread_setaffinity_np(*thread, sizeof(others), &others);
     }
-
-    bool started = !pthread_create(thread, &attributes, second_thread, subject);
-
-    pthread_attr_destroy(&attributes);
-    return started;
+    return true;
 }
 
 /* The first two turns, which wait for the thread to start, are not timed. */

@@ -105,12 +105,22 @@ static bool race_crowds(struct bench *bench, bool threads, unsigned size)
     return ok;
 }
 
-static bool note_heap(void *peak, const struct trace_row *row)
+/* 0 where libc does not say. */
+static uint64_t heap_in_use(void)
 {
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 33
     struct mallinfo2 heap = mallinfo2();
 
+    return heap.uordblks + heap.hblkhd;
+#else
+    return 0;
+#endif
+}
+
+static bool note_heap(void *peak, const struct trace_row *row)
+{
     (void)row;
-    *(uint64_t *)peak = max_u64(*(uint64_t *)peak, heap.uordblks + heap.hblkhd);
+    *(uint64_t *)peak = max_u64(*(uint64_t *)peak, heap_in_use());
     return true;
 }
 

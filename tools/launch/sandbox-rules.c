@@ -3,6 +3,7 @@
  * prints the seccomp filters as C: libseccomp is slow to compile one, and does not survive lack of
  * memory.
  */
+#include <asm/ioctls.h>
 #include <asm/termbits.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -13,6 +14,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "fpu/kvm/ioctl.h"
 #include "tools/cli/cli.h"
 #include "tools/launch/sandbox.h"
 
@@ -61,6 +63,8 @@ static const int always[] = {
     S(lseek),
     S(fstat),
     S(newfstatat),
+    S(stat), /* musl uses these two where glibc uses the one above */
+    S(lstat),
     S(fsync),
     S(close),
     /* Putting a finished report in place, or dropping it. */

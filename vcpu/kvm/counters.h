@@ -2,9 +2,28 @@
 #ifndef VCPU_COUNTERS_H
 #define VCPU_COUNTERS_H
 
+#include <linux/kvm.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* Older headers than Linux 5.14's lack these, though the kernel that runs us may not. */
+#ifndef KVM_GET_STATS_FD
+#define KVM_GET_STATS_FD          _IO(KVMIO, 0xce)
+#define KVM_STATS_TYPE_MASK       0xf
+#define KVM_STATS_TYPE_CUMULATIVE 0
+
+struct kvm_stats_header {
+    uint32_t flags, name_size, num_desc, id_offset, desc_offset, data_offset;
+};
+
+struct kvm_stats_desc {
+    uint32_t flags;
+    int16_t exponent;
+    uint16_t size;
+    uint32_t offset, bucket_size;
+};
+#endif
 
 #define KVM_COUNTERS_MAX 128
 

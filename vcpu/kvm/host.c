@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "fpu/kvm/ioctl.h"
 #include "vcpu/x86.h"
 
 #define CPUID_ENTRIES_MAX 256
@@ -236,7 +237,7 @@ bool host_open(struct host *host, enum features features, struct failure *failur
     if (!host->cpuid)
         return fail_memory(failure);
     host->cpuid->nent = CPUID_ENTRIES_MAX;
-    if (ioctl(host->fd, KVM_GET_SUPPORTED_CPUID, host->cpuid))
+    if (kvm_ioctl(host->fd, KVM_GET_SUPPORTED_CPUID, host->cpuid))
         return fail(failure, "KVM_GET_SUPPORTED_CPUID failed: %m");
     if (!choose_features(host, features, failure))
         return false;

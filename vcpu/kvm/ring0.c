@@ -1,5 +1,6 @@
 #include "vcpu/kvm/ring0.h"
 
+#include "fpu/kvm/ioctl.h"
 #include <cpuid.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -165,7 +166,7 @@ static bool set_special_registers(const struct vm *vm, int fd, unsigned index,
     const struct kvm_segment null = {.unusable = 1};
     unsigned eax, ebx = 0, ecx, edx;
 
-    if (ioctl(fd, KVM_GET_SREGS, sregs))
+    if (kvm_ioctl(fd, KVM_GET_SREGS, sregs))
         return false;
     __get_cpuid_count(LEAF_MORE_FEATURES, 0, &eax, &ebx, &ecx, &edx);
     sregs->cs = kernel_code_segment;

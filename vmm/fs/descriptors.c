@@ -120,10 +120,10 @@ int file_mappable(struct process *process, int fd, struct mappable *mappable)
 
     if (!file)
         return -EBADF;
-    if ((file->flags & O_ACCMODE) == O_WRONLY)
+    if ((file->flags & ACCESS_MODE) == O_WRONLY)
         return -EACCES;
     *mappable = (struct mappable){.host_fd = file->host_fd,
                                   .path = file->path ? file->path : "/dev/stdin",
-                                  .writable = (file->flags & O_ACCMODE) == O_RDWR};
+                                  .writable = (file->flags & ACCESS_MODE) == O_RDWR};
     return S_ISREG(file->mode) || file->ops == &zero_ops ? 0 : -ENODEV;
 }

@@ -8,6 +8,9 @@
 #include "vmm/mm/access.h"
 #include "vmm/task/call.h"
 
+/* Linux's O_ACCMODE. musl's has O_PATH too. */
+#define ACCESS_MODE (O_WRONLY | O_RDWR)
+
 #define AT_POSITION (-1) /* an offset that means the file's own position */
 #define PERMISSIONS 0777 /* a guest makes no set-user-ID file */
 

@@ -56,8 +56,8 @@ int host_file_open(const char *path, int flags, mode_t mode)
     return -EACCES;
 }
 
-static long move(ssize_t (*call)(int, const struct iovec *, int, off_t, int), struct file *file,
-                 const struct transfer *transfer, off_t offset, int rights)
+static long move(long call, struct file *file, const struct transfer *transfer, off_t offset,
+                 int rights)
 {
     bool advances = offset == AT_POSITION && file->seeking == SEEKS_HERE;
     struct iovec vectors[PIECES_MAX];
@@ -66,8 +66,8 @@ static long move(ssize_t (*call)(int, const struct iovec *, int, off_t, int), st
     if (count < 0)
         return count;
 
-    long size =
-        host_result(call(file->host_fd, vectors, count, advances ? file->position : offset, 0));
+    long size = host_result(syscall(call, file->host_fd, vectors, (long)count,
+                                    advances ? file->position : offset, 0L, 0L));
 
     if (advances && size > 0)
         file->position += size;
@@ -77,13 +77,13 @@ static long move(ssize_t (*call)(int, const struct iovec *, int, off_t, int), st
 long host_read(struct thread *thread, struct file *file, const struct transfer *to, off_t offset)
 {
     (void)thread;
-    return move(preadv2, file, to, offset, PROT_WRITE);
+    return move(SYS_preadv2, file, to, offset, PROT_WRITE);
 }
 
 long host_write(struct thread *thread, struct file *file, const struct transfer *from, off_t offset)
 {
     code_distrust(thread->commons->memory, file->device, file->inode);
-    return move(pwritev2, file, from, offset, PROT_READ);
+    return move(SYS_pwritev2, file, from, offset, PROT_READ);
 }
 
 int host_truncate(struct guest *guest, struct file *file, off_t size)

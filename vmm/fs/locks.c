@@ -136,7 +136,7 @@ static int host_prepare(struct locked_file *locked, const struct file *file, sho
     if (fd < 0)
         return -ENOLCK;
     locked->host_fd = fd;
-    locked->host_access = file->flags & O_ACCMODE;
+    locked->host_access = file->flags & ACCESS_MODE;
     if (locked->host_access == O_WRONLY)
         host_set(&old, (struct range){.type = F_UNLCK, .last = LOCK_END});
     for (size_t i = 0; i < locked->count; i++)

@@ -13,7 +13,7 @@
 #include "vmm/mm/code.h"
 #include "vmm/task/guest.h"
 
-#define KEPT_FLAGS       (O_ACCMODE | O_APPEND | O_DIRECTORY | O_NOFOLLOW | O_SYNC | O_NONBLOCK)
+#define KEPT_FLAGS       (ACCESS_MODE | O_APPEND | O_DIRECTORY | O_NOFOLLOW | O_SYNC | O_NONBLOCK)
 #define MAKING_FLAGS     (O_CREAT | O_EXCL | O_TRUNC)
 #define PATH_FLAGS       (O_PATH | O_DIRECTORY | O_NOFOLLOW)
 #define KERNEL_LARGEFILE 0100000
@@ -61,8 +61,8 @@ static int open_scratch(struct process *process, struct place *place, int flags,
                         struct file *file)
 {
     struct guest *guest = process->guest;
-    int wanted =
-        ((flags & O_ACCMODE) != O_WRONLY ? R_OK : 0) | (flags & (O_ACCMODE | O_TRUNC) ? W_OK : 0);
+    int wanted = ((flags & ACCESS_MODE) != O_WRONLY ? R_OK : 0) |
+                 (flags & (ACCESS_MODE | O_TRUNC) ? W_OK : 0);
     int error = place->exists
                     ? place_access(process, place, flags & O_PATH ? F_OK : wanted)
                     : scratch_create(guest, place->walk.path, S_IFREG | mode, &place->node);
@@ -104,7 +104,7 @@ static int open_place(struct process *process, struct place *place, int flags, m
 
 static int check_open(struct process *process, const struct place *place, int flags)
 {
-    bool writes = flags & (O_ACCMODE | O_TRUNC);
+    bool writes = flags & (ACCESS_MODE | O_TRUNC);
 
     if (!place->exists)
         return *place->walk.rest ? -EISDIR : place_check_change(process, place);
@@ -145,7 +145,7 @@ int open_path(struct process *process, const char *base, const char *path, int a
     int flags = asked & (asked & O_PATH ? PATH_FLAGS : KEPT_FLAGS | MAKING_FLAGS);
     bool follows = !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
     int finding = (follows ? FIND_FOLLOW : 0) | (flags & O_CREAT ? FIND_NEW : 0) |
-                  (flags & (O_ACCMODE | O_CREAT | O_TRUNC) ? FIND_CHANGE : 0);
+                  (flags & (ACCESS_MODE | O_CREAT | O_TRUNC) ? FIND_CHANGE : 0);
     struct place place;
     struct file file;
 

@@ -76,10 +76,21 @@ static void describe_place(FILE *out, const struct thread *thread)
         fprintf(out, " (%.300s)", source->path);
 }
 
+/* Or NULL. Only glibc has sigabbrev_np(). */
+static const char *name_of(int signal)
+{
+    static const char *const names[] = {
+        NULL,   "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1",
+        "SEGV", "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN",
+        "TTOU", "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"};
+
+    return (size_t)signal < COUNT_OF(names) ? names[signal] : NULL;
+}
+
 static void describe(FILE *out, const struct thread *thread, const siginfo_t *info)
 {
     const struct process *process = thread->process;
-    const char *name = sigabbrev_np(info->si_signo);
+    const char *name = name_of(info->si_signo);
 
     fprintf(out, "guest %zu (%.200s)", thread->guest->index + 1, thread->guest->result->argv[0]);
     if (process->pid != FIRST_PID || process->has_execed)

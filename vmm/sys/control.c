@@ -96,7 +96,7 @@ static int describe_range(struct file *file, const struct flock *lock, struct lo
 static long lock_range(struct thread *thread, struct file *file, int command, guest_addr at)
 {
     struct lock_request request = {.kind = command >= F_OFD_GETLK ? LOCK_OFD : LOCK_POSIX};
-    int access = file->flags & O_ACCMODE;
+    int access = file->flags & ACCESS_MODE;
     struct flock lock;
     int error = get_value(thread, at, &lock);
 
@@ -190,7 +190,8 @@ static int ask_terminal(struct thread *thread, const struct file *file, uint32_t
 {
     struct termios2 answer = {0};
 
-    if (!S_ISCHR(file->mode) || file->host_fd < 0 || ioctl(file->host_fd, request, &answer))
+    if (!S_ISCHR(file->mode) || file->host_fd < 0 ||
+        syscall(SYS_ioctl, file->host_fd, request, &answer))
         return -ENOTTY;
     return guest_write(thread->space, to, &answer, size);
 }

@@ -1,6 +1,7 @@
 /* Calls that change what is in a folder, or a file's mode and times. */
 #include "vmm/fs/edit.h"
 
+#include <linux/fs.h>
 #include <stdio.h>
 #include <unistd.h>
 

@@ -79,7 +79,7 @@ SYSCALL(sysinfo, guest_addr to)
     struct sysinfo info;
 
     memset(&info, 0, sizeof(info)); /* its padding too */
-    info.uptime = (long)(clock_ns(CLOCK_BOOTTIME) / SECOND);
+    info.uptime = (uint32_t)(clock_ns(CLOCK_BOOTTIME) / SECOND);
     info.totalram = life->budget.limit;
     info.freeram = life->budget.limit - min_u64(life->budget.limit, life->budget.writable);
     info.procs = (unsigned short)life->process_count;

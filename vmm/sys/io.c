@@ -53,7 +53,7 @@ static long move_bytes(struct thread *thread, int fd, guest_addr start, uint64_t
 
     if ((shape & AT_OFFSET) && offset < 0)
         return -EINVAL;
-    if (!file || (file->flags & O_ACCMODE) == (shape & WRITES ? O_RDONLY : O_WRONLY))
+    if (!file || (file->flags & ACCESS_MODE) == (shape & WRITES ? O_RDONLY : O_WRONLY))
         return -EBADF;
     if (S_ISDIR(file->mode) || !(shape & WRITES ? file->ops->write : file->ops->read))
         return S_ISDIR(file->mode) ? -EISDIR : -EINVAL;
@@ -71,6 +71,10 @@ static long move_bytes(struct thread *thread, int fd, guest_addr start, uint64_t
     {                                                                    \
         return move_bytes(thread, fd, start, size, offset, shape);       \
     }
+
+/* musl defines these as other names for its functions. */
+#undef pread64
+#undef pwrite64
 
 TRANSFER_CALL(read, READS)
 TRANSFER_CALL(write, WRITES)
@@ -138,7 +142,7 @@ SYSCALL(ftruncate, int fd, off_t size)
 
     if (size < 0 || !file)
         return size < 0 ? -EINVAL : -EBADF;
-    if ((file->flags & O_ACCMODE) == O_RDONLY || !file->ops->truncate)
+    if ((file->flags & ACCESS_MODE) == O_RDONLY || !file->ops->truncate)
         return -EINVAL;
     return file->ops->truncate(thread->guest, file, size);
 }

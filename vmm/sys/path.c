@@ -11,6 +11,12 @@
 #include "vmm/fs/host_file.h"
 #include "vmm/fs/open.h"
 
+#ifndef STATX_BASIC_STATS /* musl before 1.2.5 */
+#include <linux/stat.h>
+#endif
+
+#define RESERVED_FIELD 0x80000000U /* STATX__RESERVED, which musl lacks */
+
 #define STAT_FLAGS (AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE)
 
 static int get_path(struct thread *thread, int dirfd, guest_addr from, char path[PATH_MAX],
@@ -84,7 +90,7 @@ static struct statx_timestamp stamp_of(struct timespec time)
 SYSCALL(statx, int dirfd, guest_addr path, int flags, uint32_t wanted, guest_addr to)
 {
     struct stat st = {0};
-    int error = wanted & STATX__RESERVED ? -EINVAL : stat_at(thread, dirfd, path, flags, &st);
+    int error = wanted & RESERVED_FIELD ? -EINVAL : stat_at(thread, dirfd, path, flags, &st);
     const struct statx answer = {
         .stx_mask = STATX_BASIC_STATS,
         .stx_blksize = (uint32_t)st.st_blksize,

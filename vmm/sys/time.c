@@ -88,7 +88,9 @@ int put_usage(struct thread *thread, guest_addr to, uint64_t cpu_ns)
     const struct rusage usage = {
         .ru_utime = {(time_t)(cpu_ns / SECOND), (suseconds_t)(cpu_ns % SECOND / MICROSECOND)}};
 
-    return put_value(thread, to, &usage);
+    /* musl's struct goes on past the kernel's. */
+    return guest_write(thread->space, to, &usage,
+                       offsetof(struct rusage, ru_nivcsw) + sizeof(usage.ru_nivcsw));
 }
 
 SYSCALL(getrusage, int who, guest_addr to)
