@@ -29,8 +29,9 @@ tests_with = $(sort $(foreach word,$(1),$(foreach t,$(TESTS),$(if $(findstring $
 QUICK_TESTS = $(filter-out $(call tests_with,test_slow_),$(TESTS))
 SELECTED_TESTS = $(filter-out $(call tests_with,$(EXCEPT)),$(if $(ONLY),$(call tests_with,$(ONLY)),$(QUICK_TESTS)))
 
-# This one runs others.
-$(B)/guest-tests/tests/test_slow_bochs $(B)/guest-tests/tests/test_slow_hosts: | $(QUICK_TESTS)
+# These run others.
+$(B)/guest-tests/tests/test_slow_bochs $(B)/guest-tests/tests/test_slow_hosts \
+	$(B)/tools/tests/test_slow_portable: | $(QUICK_TESTS)
 
 # The test_system_* programs build and boot other things. They take longest, so they start first.
 SYSTEM_TESTS = $(filter $(call tests_with,test_system_),$(SELECTED_TESTS))
