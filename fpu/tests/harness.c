@@ -6,12 +6,14 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <linux/close_range.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "fpu/tests/process.h"
@@ -58,6 +60,8 @@ static bool is_wanted(const char *name, int index)
 
 static void take_turn(int number)
 {
+    /* A native run must find the same descriptors free as a guest does, and Check holds one. */
+    syscall(SYS_close_range, STDERR_FILENO + 1, UINT_MAX, CLOSE_RANGE_CLOEXEC);
     current = &turns[number];
     current->test->fn(current->index);
 }

@@ -13,6 +13,9 @@
 
 #include "fpu/core/count_of.h"
 
+/* Check's is deprecated, and the monitor has a macro of this name. */
+#undef fail
+
 /* Each program defines this, and adds its tests to `tests`. They run from the checkout's top. */
 void add_tests(TCase *tests);
 
