@@ -6,11 +6,13 @@ GUEST_HEADERS := $(wildcard guest-tests/lib/*.h)
 OTHERS := $(B)/test-guests
 if_present = $(if $(shell $(1) --version 2>/dev/null),$(addprefix $(OTHERS)/,$(2)))
 
-TEST_NEEDS += $(addprefix $(OTHERS)/,libm-dynamic canary-dynamic libm-fixed opener plugin.so)
+TEST_NEEDS += $(addprefix $(OTHERS)/,libm-dynamic canary-dynamic libm-fixed opener plugin.so \
+	files-dynamic)
 TEST_NEEDS += $(OTHERS)/libm-pie $(B)/guest-tests/shim.so $(B)/debian/busybox \
 	$(call if_present,musl-gcc,libm-musl canary-musl pthreads-musl signals-musl) \
-	$(call if_present,gcc,openmp) $(call if_present,g++,cxx) \
-	$(call if_present,gfortran,fortran) $(call if_present,rustc,rust)
+	$(call if_present,gcc,openmp openmp-dynamic) $(call if_present,g++,cxx) \
+	$(call if_present,gfortran,fortran) $(call if_present,rustc,rust) \
+	$(call if_present,javac,Threads.class) $(if $(shell command -v go),$(OTHERS)/goroutines)
 
 # $(call build_guest,COMMAND) builds $@ from the rule's sources.
 build_guest = $(call say,CC,$@) mkdir -p $(@D) && \
@@ -37,9 +39,21 @@ $(OTHERS)/%-musl: guest-tests/guests/%.c $(GUEST_LIBRARY) $(GUEST_HEADERS)
 $(OTHERS)/%-musl: guest-tests/test-guests/%.c $(GUEST_LIBRARY) $(GUEST_HEADERS)
 	$(call build_guest,musl-gcc $(GUEST_CFLAGS) $(GUEST_LDFLAGS))
 
+$(OTHERS)/files-dynamic: guest-tests/test-guests/files.c $(GUEST_LIBRARY) $(GUEST_HEADERS)
+	$(call build_guest,$(GUEST_CC) $(GUEST_CFLAGS) -z noexecstack -Xlinker -rpath='$$ORIGIN/lib')
+
 # The linker warns of libgomp's dlopen(), which only offloading calls.
 $(OTHERS)/openmp: guest-tests/languages/openmp.c
 	$(call build_guest,gcc $(GUEST_CFLAGS) -fopenmp -static,-lm)
+
+$(OTHERS)/openmp-dynamic: guest-tests/languages/openmp.c
+	$(call build_guest,gcc $(GUEST_CFLAGS) -fopenmp,-lm)
+
+$(OTHERS)/goroutines: guest-tests/languages/goroutines.go
+	$(call build_guest,GOCACHE=$(abspath $(B))/go-cache go build)
+
+$(OTHERS)/Threads.class: guest-tests/languages/Threads.java
+	$(call say,JAVAC,$@) javac -d $(@D) $<
 
 $(OTHERS)/cxx: guest-tests/languages/cxx.cc
 	$(call build_guest,g++ -O2 -frounding-math -static -pthread)

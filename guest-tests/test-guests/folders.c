@@ -285,6 +285,8 @@ static void itself(void)
     snprintf(path, sizeof(path), "/dev/fd/%d", fd);
     SHOW(size_of(open(path, O_RDONLY)));
     SHOW(open("/dev/fd/99", O_RDONLY));
+    SHOW(syscall(SYS_close_range, 3, ~0U, 0) + dup2(0, 30));
+    list("/proc/self/fd");
 }
 
 static int remove_entry(const char *path, const struct stat *st, int kind, struct FTW *where)

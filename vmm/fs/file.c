@@ -1,10 +1,13 @@
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "vmm/task/guest.h"
 
+#define DOTS 2 /* `.` and `..` come first in a listing */
 #define ALWAYS_TOLD (POLLERR | POLLHUP)
 
 struct file file_prototype(struct guest *guest, const struct file_ops *ops, mode_t mode, int flags)
@@ -94,6 +97,46 @@ off_t file_seek(struct file *file, off_t offset, int whence)
     default:
         return -ESPIPE;
     }
+}
+
+static void put_entry(struct listing *listing, struct file *folder, off_t position,
+                      const char *name, ino_t inode, mode_t mode)
+{
+    size_t head = offsetof(struct dirent, d_name), size = round_up(head + strlen(name) + 1, 8);
+    char *at = listing->entries + listing->used;
+
+    if (position < folder->position ||
+        (listing->is_full |= size > listing->capacity - listing->used))
+        return;
+
+    const struct dirent entry = {.d_ino = inode,
+                                 .d_off = position + 1,
+                                 .d_reclen = (unsigned short)size,
+                                 .d_type = (unsigned char)IFTODT(mode)};
+
+    memcpy(memset(at, 0, size), &entry, head);
+    memcpy(at + head, name, strlen(name) + 1);
+    listing->used += size;
+    folder->position = position + 1;
+}
+
+static void put_dots(struct listing *listing, struct file *folder)
+{
+    put_entry(listing, folder, 0, ".", folder->inode, S_IFDIR);
+    put_entry(listing, folder, 1, "..", folder->inode, S_IFDIR);
+}
+
+void listing_add(struct listing *listing, struct file *folder, off_t serial, const char *name,
+                 ino_t inode, mode_t mode)
+{
+    put_dots(listing, folder);
+    put_entry(listing, folder, DOTS + serial, name, inode, mode);
+}
+
+long listing_end(struct listing *listing, struct file *folder)
+{
+    put_dots(listing, folder);
+    return listing->is_full && !listing->used ? -EINVAL : (long)listing->used;
 }
 
 static int with_synonyms(int events)

@@ -17,6 +17,13 @@
 struct guest;
 struct file;
 
+/* Room for a folder's entries. */
+struct listing {
+    char *entries;
+    size_t capacity, used;
+    bool is_full;
+};
+
 /* Any may be NULL. `read` and `write` may block the thread, as a system call does. */
 struct file_ops {
     long (*read)(struct thread *thread, struct file *file, const struct transfer *to, off_t offset);
@@ -25,7 +32,7 @@ struct file_ops {
     /* POLL* bits. If it could become ready by the host's doing, sets the call's `wants_input`. */
     int (*poll)(struct thread *thread, const struct file *file);
     /* As getdents64(). */
-    long (*list)(struct thread *thread, struct file *file, char *entries, size_t capacity);
+    long (*list)(struct thread *thread, struct file *file, struct listing *listing);
     int (*truncate)(struct guest *guest, struct file *file, off_t size);
     int (*stat)(const struct file *file, struct stat *st);
     void (*close)(struct guest *guest, struct file *file);
@@ -88,6 +95,14 @@ void file_destroy(struct guest *guest, struct file *file);
 
 int file_stat(const struct file *file, struct stat *st);
 off_t file_seek(struct file *file, off_t offset, int whence);
+
+/*
+ * For a folder that the monitor lists: offer each entry, with `serial` rising, and return
+ * listing_end(). These keep the file's position, and add `.` and `..`.
+ */
+void listing_add(struct listing *listing, struct file *folder, off_t serial, const char *name,
+                 ino_t inode, mode_t mode);
+long listing_end(struct listing *listing, struct file *folder);
 
 /* The events that have happened, of those asked for and those that are always told. */
 int file_poll(struct thread *thread, const struct file *file, int asked);

@@ -97,10 +97,10 @@ int host_stat(const struct file *file, struct stat *st)
     return (int)host_result(fstat(file->host_fd, st));
 }
 
-static long list_folder(struct thread *thread, struct file *file, char *entries, size_t capacity)
+static long list_folder(struct thread *thread, struct file *file, struct listing *listing)
 {
     (void)thread;
-    return host_result(syscall(SYS_getdents64, file->host_fd, entries, capacity));
+    return host_result(syscall(SYS_getdents64, file->host_fd, listing->entries, listing->capacity));
 }
 
 static void close_file(struct guest *guest, struct file *file)

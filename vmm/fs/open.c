@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "vmm/fs/host_file.h"
-#include "vmm/fs/place.h"
+#include "vmm/fs/played.h"
 #include "vmm/fs/refusal.h"
 #include "vmm/mm/code.h"
 #include "vmm/task/guest.h"
@@ -18,21 +18,22 @@
 #define PATH_FLAGS       (O_PATH | O_DIRECTORY | O_NOFOLLOW)
 #define KERNEL_LARGEFILE 0100000
 
-/* An empty listing would be a lie. */
-static long refuse_listing(struct thread *thread, struct file *file, char *entries, size_t capacity)
+static long list_way(struct thread *thread, struct file *file, struct listing *listing)
 {
-    (void)entries, (void)capacity;
+    if (played_is_folder(file->path))
+        return played_list(thread, file, listing);
+    /* An empty listing would be a lie. */
     refusal_note(thread->process, file->path, false);
     return -EACCES;
 }
 
-static const struct file_ops way_ops = {.list = refuse_listing};
+static const struct file_ops way_ops = {.list = list_way};
 
 static struct file bare_file(const struct place *place, const struct file_ops *ops)
 {
     return (struct file){.ops = ops,
                          .host_fd = -1,
-                         .seeking = SEEKS_IN_VAIN,
+                         .seeking = ops == &way_ops ? SEEKS_HERE : SEEKS_IN_VAIN,
                          .mode = place->stat.st_mode,
                          .device = place->stat.st_dev,
                          .inode = place->stat.st_ino};

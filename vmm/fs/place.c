@@ -3,50 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "vmm/fs/devices.h"
 #include "vmm/fs/dirs.h"
 #include "vmm/fs/host_file.h"
+#include "vmm/fs/played.h"
 #include "vmm/fs/refusal.h"
 #include "vmm/task/guest.h"
 
-#define FOLDER      (S_IFDIR | 0555)
-#define LINK        (S_IFLNK | 0777)
-#define DEVICE      (S_IFCHR | 0666)
-#define TEXT (S_IFREG | 0444)
 #define OWNER_SHIFT 6 /* from R_OK to S_IRUSR */
-
-static const struct played {
-    const char *path;
-    enum area area;
-    mode_t mode;
-    const char *target;
-    const struct file_ops *device;
-    text_printer *print;
-} played[] = {
-    {"/", AREA_WAY, .mode = FOLDER},
-    {"/dev", AREA_WAY, .mode = FOLDER},
-    {"/dev/null", AREA_DEVICE, DEVICE, .device = &null_ops},
-    {"/dev/zero", AREA_DEVICE, DEVICE, .device = &zero_ops},
-    {"/dev/random", AREA_DEVICE, DEVICE, .device = &random_ops},
-    {"/dev/urandom", AREA_DEVICE, DEVICE, .device = &random_ops},
-    {"/dev/stdin", AREA_WAY, LINK, .target = "/proc/self/fd/0"},
-    {"/dev/stdout", AREA_WAY, LINK, .target = "/proc/self/fd/1"},
-    {"/dev/stderr", AREA_WAY, LINK, .target = "/proc/self/fd/2"},
-    {"/dev/fd", AREA_WAY, LINK, .target = "/proc/self/fd"},
-    {"/proc", AREA_WAY, .mode = FOLDER},
-    {"/proc/self", AREA_WAY, .mode = FOLDER},
-    {"/proc/self/fd", AREA_WAY, .mode = FOLDER},
-    {"/proc/self/exe", AREA_PROGRAM, .mode = LINK},
-    {"/proc/self/maps", AREA_TEXT, TEXT, .print = text_of_maps},
-    {"/sys/devices/system/cpu/online", AREA_TEXT, TEXT, .print = text_of_cpus},
-    {"/sys/devices/system/cpu/possible", AREA_TEXT, TEXT, .print = text_of_cpus},
-    {"/sys/devices/system/cpu/present", AREA_TEXT, TEXT, .print = text_of_cpus},
-};
 
 const char *place_cwd(const struct process *process)
 {
@@ -56,52 +23,6 @@ const char *place_cwd(const struct process *process)
         return process->files.cwd;
     /* With nothing shown, a guest does not learn where the monitor runs. */
     return dirs->shown.count || process->guest->life.view.shown.count ? dirs->cwd : "/";
-}
-
-static void play(struct place *place, enum area area, mode_t mode, const char *target)
-{
-    place->area = area;
-    place->exists = true;
-    place->stat = (struct stat){.st_mode = mode, .st_nlink = 1, .st_blksize = PAGE};
-    if (target)
-        place->stat.st_size = snprintf(place->target, sizeof(place->target), "%s", target);
-}
-
-/* The number that is a name in `folder`, or -1. */
-static int number_in(const char *path, const char *folder)
-{
-    const char *name = basename(path);
-    size_t digits = strspn(name, "0123456789");
-
-    return path_is_child(path, folder) && digits < sizeof("999999999") && !name[digits]
-               ? (int)strtol(name, NULL, 10)
-               : -1;
-}
-
-static bool look_at_played(const struct process *process, struct place *place)
-{
-    const char *path = place->walk.path;
-
-    for (const struct played *row = played; row < played + COUNT_OF(played); row++) {
-        if (strcmp(path, row->path) == 0) {
-            play(place, row->area, row->mode,
-                 row->area == AREA_PROGRAM ? process->program_path : row->target);
-            place->stat.st_ino = UINT32_MAX - (ino_t)(row - played);
-            place->device = row->device;
-            place->print = row->print;
-            return true;
-        }
-    }
-    if (number_in(path, "/proc") == process->pid) {
-        play(place, AREA_WAY, LINK, "self");
-    } else if ((place->file = file_get_any(process, number_in(path, "/proc/self/fd")))) {
-        play(place, AREA_DESCRIPTOR, LINK, place->file->path);
-        if (!place->file->path)
-            snprintf(place->target, sizeof(place->target), "%s:[%ju]",
-                     S_ISSOCK(place->file->mode) ? "socket" : "pipe",
-                     (uintmax_t)place->file->inode);
-    }
-    return place->exists;
 }
 
 static int look_at_host(struct place *place, enum area area)
@@ -143,7 +64,7 @@ static int look(struct process *process, struct place *place)
 
     place->area = AREA_HIDDEN;
     place->exists = false;
-    if (look_at_played(process, place) && !(sight && S_ISDIR(place->stat.st_mode)))
+    if (played_look(process, place) && !(sight && S_ISDIR(place->stat.st_mode)))
         return 0;
     if (path_is_within(path, "/proc"))
         return 0;
@@ -228,7 +149,7 @@ int place_find(struct process *process, const char *base, const char *path, int 
     } while (!walk_is_over(walk));
     /* A static program passes through the folders above a --dir, and sees nothing of them. */
     if (place->area == AREA_WAY && S_ISDIR(place->stat.st_mode) &&
-        !process->guest->life.view.shown.count)
+        !process->guest->life.view.shown.count && strcmp(walk->path, "/proc/self/fd") != 0)
         return refuse(process, place, flags, hidden);
     return 0;
 }

@@ -1,4 +1,3 @@
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,7 +10,6 @@
 #include "vmm/fs/walk.h"
 #include "vmm/task/guest.h"
 
-#define DOTS       2 /* `.` and `..` come first in a listing */
 #define BLOCK_SIZE 512
 
 static struct name *name_at(const struct scratch *scratch, const char *path)
@@ -67,7 +65,7 @@ int scratch_link(struct guest *guest, struct node *node, const char *path)
     if (!names)
         return -ENOMEM;
     scratch->names = names;
-    names[scratch->count] = (struct name){strdup(path), node, DOTS + scratch->serials++};
+    names[scratch->count] = (struct name){strdup(path), node, scratch->serials++};
     if (!names[scratch->count].path)
         return -ENOMEM;
     scratch->count++;
@@ -199,43 +197,18 @@ int scratch_fill(struct guest *guest, struct node *node, const char *bytes, size
                : -ENOMEM;
 }
 
-static bool put_entry(char *entries, size_t capacity, size_t *used, const char *name,
-                      const struct node *node, off_t next)
-{
-    size_t head = offsetof(struct dirent64, d_name), size = round_up(head + strlen(name) + 1, 8);
-    struct dirent64 entry = {.d_ino = node->stat.st_ino,
-                             .d_off = next,
-                             .d_reclen = (unsigned short)size,
-                             .d_type = (unsigned char)IFTODT(node->stat.st_mode)};
-
-    if (size > capacity - *used)
-        return false;
-    memcpy(memset(entries + *used, 0, size), &entry, head);
-    memcpy(entries + *used + head, name, strlen(name) + 1);
-    *used += size;
-    return true;
-}
-
-static long list_node(struct thread *thread, struct file *file, char *entries, size_t capacity)
+static long list_node(struct thread *thread, struct file *file, struct listing *listing)
 {
     const struct scratch *scratch = &thread->guest->life.view.scratch;
-    size_t used = 0;
 
-    for (; file->position < DOTS; file->position++)
-        if (!put_entry(entries, capacity, &used, file->position ? ".." : ".", file->node,
-                       file->position + 1))
-            return used ? (long)used : -EINVAL;
     for (size_t i = 0; i < scratch->count; i++) {
         const struct name *name = &scratch->names[i];
 
-        if (name->serial < file->position || !path_is_child(name->path, file->path))
-            continue;
-        if (!put_entry(entries, capacity, &used, basename(name->path), name->node,
-                       name->serial + 1))
-            return used ? (long)used : -EINVAL;
-        file->position = name->serial + 1;
+        if (path_is_child(name->path, file->path))
+            listing_add(listing, file, name->serial, strrchr(name->path, '/') + 1,
+                        name->node->stat.st_ino, name->node->stat.st_mode);
     }
-    return (long)used;
+    return listing_end(listing, file);
 }
 
 static int stat_node(const struct file *file, struct stat *st)

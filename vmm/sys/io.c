@@ -131,7 +131,8 @@ SYSCALL(getdents64, int fd, guest_addr to, uint32_t capacity)
     if (guest_check(thread->space, to, capacity, PROT_WRITE))
         return -EFAULT;
 
-    long size = file->ops->list(thread, file, entries, min_u64(capacity, sizeof(entries)));
+    struct listing listing = {.entries = entries, .capacity = min_u64(capacity, sizeof(entries))};
+    long size = file->ops->list(thread, file, &listing);
 
     return size > 0 && guest_write(thread->space, to, entries, (uint64_t)size) ? -EFAULT : size;
 }
