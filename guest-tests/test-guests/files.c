@@ -107,15 +107,22 @@ static void filling(void)
     static const char block[1 << 16];
 
     for (int round = 0; round < 2; round++) {
-        int fd = open(path, O_WRONLY | O_CREAT, 0644);
+        int fd = open(path, O_RDWR | O_CREAT, 0644);
         long total = 0;
+        void *mapping;
 
         while (total < 64 << 20 && write(fd, block, sizeof(block)) > 0)
             total += (long)sizeof(block);
         printf("%s: %m\n",
                total > 16 << 20 && total < 32 << 20 ? "over 16 MiB, under 32" : "other");
+        mapping = mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, fd, 0);
         close(fd);
         unlink(path);
+        /* The mapping keeps the whole file. */
+        fd = open(path, O_WRONLY | O_CREAT, 0644);
+        note("room", ftruncate(fd, total));
+        close(fd);
+        munmap(mapping, PAGE);
     }
 }
 

@@ -15,12 +15,14 @@ static const struct installed {
                 "print(x.hex(), decimal.Decimal(2).sqrt(), "
                 "hashlib.sha256(repr(x).encode() * 100000).hexdigest())'"},
     {"perl", "-MPOSIX -e '$s += sin($_) / $_ for 1..100000; printf \"perl %a\\n\", tan($s)'"},
-    {"mawk", "'BEGIN { for (i = 1; i < 200000; i++) s += cos(i) / i; printf \"awk %.17g\\n\", s }'"},
+    {"mawk",
+     "'BEGIN { for (i = 1; i < 200000; i++) s += cos(i) / i; printf \"awk %.17g\\n\", s }'"},
     {"bc", "-lq $S/pi.bc"},
     {"xz", "-T2 -dc $S/numbers.xz"},
-    {"sqlite3", "$S/db 'drop table if exists t; create table t as with recursive n(i) as "
-                "(select 1 union all select i + 1 from n where i < 30000) select 1.0 / i as x from n;"
-                "select printf(\"sql %!.17g\", sum(x)) from t'"},
+    {"sqlite3",
+     "$S/db 'drop table if exists t; create table t as with recursive n(i) as "
+     "(select 1 union all select i + 1 from n where i < 30000) select 1.0 / i as x from n;"
+     "select printf(\"sql %!.17g\", sum(x)) from t'"},
     {"openssl", "dgst -sha512 $S/numbers"},
     {"node", "-e 'let s = 0; for (let i = 1; i < 2e6; i++) s += Math.sqrt(i + s) / i; "
              "setTimeout(() => console.log(\"node\", s), 1)'"},
@@ -55,8 +57,9 @@ static inline void installed_match(int policy, const char *options)
     if (count < 2)
         test_missing("fewer than two of the programs are installed");
 
-    struct run run = machine_match(
-        machine_text("--policy %s --dir $S:rw %s", machine_policies[policy], options), guests, false);
+    struct run run =
+        machine_match(machine_text("--policy %s --dir $S:rw %s", machine_policies[policy], options),
+                      guests, false);
 
     assert_status(run, 0);
     for (size_t i = 0; i < count; i++) {

@@ -1,8 +1,9 @@
 /* What a dynamic guest sees of the host, and what a refusal says. */
 #include "guest-tests/tests/machine.h"
 
-#define SEEN    "open\nstat\naccess\n"
-#define IN_S    "FPUVM=$(realpath $FPUVM) T=$(realpath $T); cd $S; export HOME=$S/home PATH=/usr/bin:/bin;"
+#define SEEN "open\nstat\naccess\n"
+#define IN_S \
+    "FPUVM=$(realpath $FPUVM) T=$(realpath $T); cd $S; export HOME=$S/home PATH=/usr/bin:/bin;"
 
 /* A program, data beside it and a secret, in each kind of place. */
 static void make_tree(void)
@@ -14,7 +15,8 @@ static void make_tree(void)
         "  echo data >$top/lib/data && echo secret >$top/token && chmod 600 $top/token; done &&"
         "for folder in prefix/bin home/bin home/.local/bin copy/bin plain; do"
         "  cp $T/files-dynamic $folder/files; done &&"
-        "ln -s $S/prefix/bin/files venv/bin/files && echo \"home = $S/prefix/bin\" >copy/pyvenv.cfg &&"
+        "ln -s $S/prefix/bin/files venv/bin/files && echo \"home = $S/prefix/bin\" "
+        ">copy/pyvenv.cfg &&"
         "ln -s $S/prefix/share/data prefix/absolute && ln -s /etc/passwd prefix/system &&"
         "ln -s ../plain/share/data prefix/out && ln -s prefix alias &&"
         "touch plain/libx.so.1 plain/notes plain/lib/libx.so plain/share/libx.so &&"
@@ -87,8 +89,8 @@ START_TEST(it_changes_none_of_it)
                  " prefix/bin/files changing prefix/lib/data venv/link");
 
     /* Only the link in the writable folder goes, and the folder takes a new file. */
-    ck_assert_msg(!strcmp(run.out, "unlink\ncreate\n") || !strcmp(run.out, "create\nunlink\n"), "%s",
-                  run.out);
+    ck_assert_msg(!strcmp(run.out, "unlink\ncreate\n") || !strcmp(run.out, "create\nunlink\n"),
+                  "%s", run.out);
     ck_assert_str_eq(machine_shell("%s", look).out, before);
 }
 END_TEST

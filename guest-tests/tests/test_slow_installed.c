@@ -28,10 +28,11 @@ START_TEST(a_pipeline_compresses_on_two_threads)
     need("mawk");
     need("xz");
 
-    struct run run = machine_match(
-        options_of(_i),
-        "/bin/sh -c 'seq 100000 | mawk \"{ print sin(\\$1) }\" | xz -T2 -1 --block-size=100KiB | cksum'"
-        " : $G/pi", false);
+    struct run run = machine_match(options_of(_i),
+                                   "/bin/sh -c 'seq 100000 | mawk \"{ print sin(\\$1) }\" | xz -T2 "
+                                   "-1 --block-size=100KiB | cksum'"
+                                   " : $G/pi",
+                                   false);
 
     assert_status(run, 0);
 }
@@ -42,10 +43,12 @@ START_TEST(make_builds_the_same_program)
     const char *make = need("make");
 
     need("gcc");
-    machine_shell("cd $S; for n in 1 2 3; do echo \"double f$n(void) { return __builtin_exp($n); }\""
-                  " >f$n.c; done; echo 'int main(void) { return 0; }' >main.c;"
-                  "printf 'all: main.o f1.o f2.o f3.o\\n\\tgcc -o all $^\\n' >Makefile;"
-                  "env -i PATH=/usr/bin:/bin %s CC=gcc && mv all native && rm *.o", make);
+    machine_shell(
+        "cd $S; for n in 1 2 3; do echo \"double f$n(void) { return __builtin_exp($n); }\""
+        " >f$n.c; done; echo 'int main(void) { return 0; }' >main.c;"
+        "printf 'all: main.o f1.o f2.o f3.o\\n\\tgcc -o all $^\\n' >Makefile;"
+        "env -i PATH=/usr/bin:/bin %s CC=gcc && mv all native && rm *.o",
+        make);
 
     struct run run = machine_run("%s --env PATH=/usr/bin:/bin %s -j2 -C $S CC=gcc : $G/pi",
                                  options_of(_i), make);
@@ -83,7 +86,8 @@ END_TEST
 START_TEST(hackbench_ends)
 {
     static const char *const ways[] = {"-g 10", "-g 3 --pipe", "-g 3 --threads"};
-    struct run run = machine_run("%s %s -l 3 %s", options_of(2 * _i + 1), need("hackbench"), ways[_i]);
+    struct run run =
+        machine_run("%s %s -l 3 %s", options_of(2 * _i + 1), need("hackbench"), ways[_i]);
 
     assert_status(run, 0);
     assert_contains(run.out, "Time: ");

@@ -7,7 +7,7 @@
 
 #include "vmm/task/guest.h"
 
-#define DOTS 2 /* `.` and `..` come first in a listing */
+#define DOTS        2 /* `.` and `..` come first in a listing */
 #define ALWAYS_TOLD (POLLERR | POLLHUP)
 
 struct file file_prototype(struct guest *guest, const struct file_ops *ops, mode_t mode, int flags)

@@ -31,7 +31,7 @@ struct place {
     const struct file_ops *device; /* AREA_DEVICE */
     struct file *file;             /* AREA_DESCRIPTOR */
     text_printer *print;           /* AREA_TEXT */
-    char target[PATH_MAX]; /* of a link */
+    char target[PATH_MAX];         /* of a link */
 };
 
 enum find_flags {

@@ -8,10 +8,10 @@
 
 #define DESCRIPTORS "/proc/self/fd"
 
-#define FOLDER      (S_IFDIR | 0555)
-#define LINK        (S_IFLNK | 0777)
-#define DEVICE      (S_IFCHR | 0666)
-#define TEXT (S_IFREG | 0444)
+#define FOLDER (S_IFDIR | 0555)
+#define LINK   (S_IFLNK | 0777)
+#define DEVICE (S_IFCHR | 0666)
+#define TEXT   (S_IFREG | 0444)
 
 static const struct played {
     const char *path;

@@ -47,7 +47,9 @@ static void drop_if_unused(struct guest *guest, struct node *node)
 {
     if (node->opens || node->stat.st_nlink)
         return;
-    set_size(guest, node, 0);
+    if (!source_take_charge(guest->commons->memory, &node->stat, &guest->life.budget,
+                            round_up((uint64_t)node->stat.st_size, PAGE)))
+        set_size(guest, node, 0);
     if (node->fd >= 0)
         close(node->fd);
     free(node);

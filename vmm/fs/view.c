@@ -14,8 +14,17 @@
 
 #define SEARCH_PATH_MAX 64 /* folders in one list */
 
-static const char *const system_trees[] = {"/usr",   "/bin", "/sbin", "/lib",       "/lib32",
-                                           "/lib64", "/etc", "/opt",  "/nix/store", "/gnu/store", "/sys/devices/system/cpu"};
+static const char *const system_trees[] = {"/usr",
+                                           "/bin",
+                                           "/sbin",
+                                           "/lib",
+                                           "/lib32",
+                                           "/lib64",
+                                           "/etc",
+                                           "/opt",
+                                           "/nix/store",
+                                           "/gnu/store",
+                                           "/sys/devices/system/cpu"};
 
 /* A program in a folder of one of these names is installed in the folder above. */
 static const char *const program_folders[] = {"bin", "sbin", "libexec", "shims"};

@@ -2,12 +2,18 @@
  * The input plays a guest: it scribbles on its memory, makes system calls, faults and returns from
  * handlers. The scheduler, the calls and the signal frames are the real ones. KVM is not there.
  */
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include "vcpu/kvm/ring0.h"
+#include "vmm/fs/epoll.h"
+#include "vmm/fs/eventfd.h"
+#include "vmm/fs/open.h"
+#include "vmm/fs/pipe.h"
 #include "vmm/fuzz/no_kvm.h"
 #include "vmm/parts.h"
 #include "vmm/sys/dispatch.h"
@@ -40,7 +46,8 @@ static const char names[][NAME_SIZE] = {"file",
                                         "sub/../file/",
                                         "/proc/self/exe",
                                         "/proc/self/maps",
-                                        "/dev/shm/x"};
+                                        "/dev/shm/x",
+                                        "/dev/shm/x/y"};
 
 static char scratch[PATH_MAX], shared[PATH_MAX + NAME_SIZE], program[PATH_MAX + NAME_SIZE];
 static uint32_t numbers[SYSCALL_NUMBERS];
@@ -289,6 +296,20 @@ static void fill_shared(void)
     close(folder);
 }
 
+/* Chance would seldom make these, so the guest starts with one of each, as small numbers. */
+static void open_files(struct process *process)
+{
+    int ends[2];
+
+    require((process->files.cwd = strdup(shared)));
+    require(open_path(process, shared, "file", O_RDWR, 0) >= 0 &&
+            open_path(process, shared, "file", O_RDONLY, 0) >= 0 &&
+            open_nameless(process, "", false) >= 0 && epoll_open(process, false) >= 0 &&
+            eventfd_open(process, 0, 0) >= 0 && pipe_open(process, 0, 0, ends) == 0 &&
+            pipe_open(process, SOCK_STREAM, 0, ends) == 0 &&
+            pipe_open(process, SOCK_SEQPACKET, 0, ends) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *const argv[] = {program, NULL}, *const *const guests[] = {argv};
@@ -313,7 +334,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     play.end = data + size;
     require(vfpu_policy_parse(&run.policy, "eager", NULL) == 0);
     require((play.machine = machine_create(&config, &failure)));
-    require((TAILQ_FIRST(&play.machine->guests[0].life.processes)->files.cwd = strdup(shared)));
+    open_files(TAILQ_FIRST(&play.machine->guests[0].life.processes));
 
     const struct run_result *result = machine_result(play.machine);
 
@@ -322,6 +343,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(memcmp(result->counts.exits, play.exits, sizeof(play.exits)) == 0);
     require(!play.machine->run.sched.live_threads && LIST_EMPTY(&play.machine->memory.spaces) &&
             !play.machine->guests[0].life.budget.writable);
+    require(LIST_EMPTY(&play.machine->dirs.locked_files));
     machine_destroy(play.machine);
     /* It lies outside the shared folder, behind the link. */
     require(stat(program, &st) == 0 && st.st_size == sizeof(struct tiny_elf) &&

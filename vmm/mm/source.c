@@ -107,6 +107,21 @@ struct source *source_create(struct memory *memory, struct budget *budget, uint6
     return source;
 }
 
+bool source_take_charge(struct memory *memory, const struct stat *file, struct budget *budget,
+                        uint64_t size)
+{
+    struct source *source;
+
+    TAILQ_FOREACH (source, &memory->sources, link) {
+        if (source->writable && source_is_file(source, file->st_dev, file->st_ino)) {
+            source->budget = budget;
+            source->stat.st_size = (off_t)size;
+            return true;
+        }
+    }
+    return false;
+}
+
 void source_hold(struct source *source, uint64_t holds)
 {
     if (!source)

@@ -28,6 +28,10 @@ struct source {
 struct source *source_open(struct memory *memory, int fd, const char *path, bool writable);
 struct source *source_create(struct memory *memory, struct budget *budget, uint64_t size);
 
+/* If shared mappings still write to the file, they take over a charge of `size` bytes for it. */
+bool source_take_charge(struct memory *memory, const struct stat *file, struct budget *budget,
+                        uint64_t size);
+
 /* Both take NULL. */
 void source_hold(struct source *source, uint64_t holds);
 void source_release(struct source *source, uint64_t holds);

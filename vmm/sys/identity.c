@@ -1,4 +1,5 @@
 /* What a guest learns of itself and its world: a machine of its own. */
+#include <linux/capability.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -111,8 +112,23 @@ SYSCALL(getrandom, guest_addr to, uint64_t wanted, unsigned flags)
     return (long)size;
 }
 
+/* A guest has no capabilities. Node asks, to learn whether it may trust its environment. */
+SYSCALL(capget, guest_addr header, guest_addr to)
+{
+    static const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3];
+    uint32_t version;
+
+    if (get_value(thread, header, &version))
+        return -EFAULT;
+    if (version == _LINUX_CAPABILITY_VERSION_3)
+        return to ? put_value(thread, to, &none) : 0;
+    if (put_value(thread, header, &(uint32_t){_LINUX_CAPABILITY_VERSION_3}))
+        return -EFAULT;
+    return to ? -EINVAL : 0;
+}
+
 const struct syscall identity_calls[] = {
-    CALL(getuid), CALL(geteuid),   CALL(getgid),    CALL(getegid), CALL(getgroups), CALL(setuid),
-    CALL(setgid), CALL(setresuid), CALL(setresgid), CALL(uname),   CALL(sysinfo),   CALL(getrandom),
-    {0},
+    CALL(capget),    CALL(getuid), CALL(geteuid),   CALL(getgid),    CALL(getegid), CALL(getgroups),
+    CALL(setuid),    CALL(setgid), CALL(setresuid), CALL(setresgid), CALL(uname),   CALL(sysinfo),
+    CALL(getrandom), {0},
 };

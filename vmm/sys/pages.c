@@ -114,6 +114,13 @@ SYSCALL(mlock, guest_addr start, uint64_t length)
                              : sys_msync(thread, round_down(start, PAGE), length + start % PAGE);
 }
 
+/* Linux's answer on a processor with no protection keys, which is what a guest is shown. */
+SYSCALL0(pkey_alloc)
+{
+    return -ENOSPC;
+}
+
 const struct syscall page_calls[] = {
-    CALL(mprotect), CALL(madvise), CALL(msync), CALL(mlock), CALL_AS(munlock, mlock), {0},
+    CALL(mprotect),          CALL(madvise),    CALL(msync), CALL(mlock),
+    CALL_AS(munlock, mlock), CALL(pkey_alloc), {0},
 };
