@@ -19,6 +19,8 @@ static const char with_ept[] =
     END_TO_END("counts counts_follow_the_rules:0 exactly_the_fpu_instructions_trap "
                "the_report_counts_real_ioctls always_moves_state_at_every_exit")
     END_TO_END("programs the_bundled_guests:12")
+    END_TO_END("dynamic dynamic_programs_give_native_results:0")
+    END_TO_END("processes fork_copies_every_register_and_exec_none:0")
     END_TO_END("sabotage")
     END_TO_END("hosts faults_strike_where_they_do_natively:1 faults_strike_where_they_do_natively:10 "
                "more_switches_and_traps_write_no_special_registers xgetbv1_is_hidden_under_ts")
@@ -31,6 +33,7 @@ static const char with_ept[] =
 static const char without_ept[] =
     END_TO_END("counts exactly_the_fpu_instructions_trap")
     END_TO_END("programs the_bundled_guests:12")
+    END_TO_END("processes fork_copies_every_register_and_exec_none:0")
     END_TO_END("sabotage the_canary_notices")
     END_TO_END("signals handlers_get_fresh_state_and_give_the_old_back:3");
 /* clang-format on */

@@ -13,7 +13,7 @@ START_TEST(the_table_and_the_csv_have_every_topic)
     const char *const words[] = {"processor",      "kernel", "features", "a guest's image", "patch",
                                  "takes this one", "exit",   "save",     "restore"};
 
-    skip_without_kvm();
+    test_need_kvm();
 
     struct outcome doctor = test_shell("$FPUVM doctor %s", _i ? "--format csv" : "");
 
@@ -32,7 +32,7 @@ START_TEST(the_json_is_true_and_replay_takes_its_costs)
     const char *gate;
     int ts, patch;
 
-    skip_without_kvm();
+    test_need_kvm();
 
     const char *path = test_scratch("doctor.json");
     struct outcome doctor = test_shell("$FPUVM doctor --format json >%s", path);

@@ -6,14 +6,6 @@
 
 #include "fpu/tests/harness.h"
 
-/* Check and the monitor each have a macro of this name. */
-#undef fail
-
-static inline void skip_without_kvm(void)
-{
-    test_need_kvm();
-}
-
 /* For a call that fills in a `struct failure failure`. */
 #define assert_ok(call) ck_assert_msg((call), "%s", failure.text)
 
