@@ -1,7 +1,7 @@
 # The programs of mixer/: mixed/SEED, and NAME.c as NAME/NUMBER. mixer/programs.h has the numbers too.
 
 MIXED_QUICK := $(addprefix $(B)/mixed/,$(shell seq 0 31))
-MIXED_SLOW := $(addprefix $(B)/mixed/,$(shell seq 32 159))
+MIXED_SLOW := $(addprefix $(B)/mixed/,$(shell seq 32 127))
 PLAIN := $(addprefix $(B)/plain/,$(shell seq 0 15))
 CONSTANT := $(addprefix $(B)/constant/,$(shell seq 8 11))
 

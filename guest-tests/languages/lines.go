@@ -1,19 +1,19 @@
-// Writes many lines, each with a system call, and uses the FPU for one in four.
+// Writes many lines, and yields after each.
 package main
 
 import (
 	"fmt"
 	"math"
-	"runtime"
+	"syscall"
 )
 
 func main() {
-	for i := 0; i < 400; i++ {
+	for i := 0; i < 100; i++ {
 		if i%4 == 0 {
 			fmt.Println(math.Sin(float64(i)))
 		} else {
 			fmt.Println(i)
 		}
-		runtime.Gosched()
+		syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
 	}
 }

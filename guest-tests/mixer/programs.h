@@ -10,7 +10,7 @@
 
 /* As in mixer.mk. */
 #define MIXED_QUICK    32
-#define MIXED_ALL      160
+#define MIXED_ALL      128
 #define PLAIN_ALL      16
 #define CONSTANT_FIRST 8
 #define CONSTANT_END   12

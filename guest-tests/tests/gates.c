@@ -56,16 +56,24 @@ static struct run next_report(const char **text, const char *name)
     return run;
 }
 
+static bool is_close(long long needed, long long taken, long long assumed, bool timed)
+{
+    /* Two runs of it cannot be compared, but only an assumed trap can be needless. */
+    if (timed)
+        needed = taken - assumed;
+    return taken >= needed && taken - needed <= assumed &&
+           taken * 100 <= needed * (100 + EXCESS_PERCENT);
+}
+
 static bool compare_next(const char **text, const struct workload *workload, const char *policy)
 {
     struct run ts = next_report(text, workload->name), patch = next_report(text, workload->name);
     long long needed = report_number(&ts, "guests.0.exits.fpu_trap");
     long long taken = report_number(&patch, "guests.0.exits.fpu_trap");
     long long assumed = report_number(&patch, "guests.0.fpu.assumed_traps");
-    bool good = !report_number(&ts, "guests.0.exit_code") &&
-                !report_number(&patch, "guests.0.exit_code") && needed > 0 &&
-                taken * 100 <= needed * (100 + EXCESS_PERCENT) &&
-                (workload->timed || (assumed ? taken >= needed : taken == needed));
+    bool ended_well =
+        !report_number(&ts, "guests.0.exit_code") && !report_number(&patch, "guests.0.exit_code");
+    bool good = ended_well && needed > 0 && is_close(needed, taken, assumed, workload->timed);
 
     printf("    %-12s %-15s ts %5lld  patch %5lld  assumed %4lld  scan exits %4lld%s\n",
            workload->name, policy, needed, taken, assumed, report_number(&patch, "scan_exits"),

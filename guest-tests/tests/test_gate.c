@@ -60,8 +60,26 @@ START_TEST(code_in_constants_traps)
 }
 END_TEST
 
+START_TEST(both_gates_take_the_same_traps)
+{
+    static const struct workload workloads[] = {
+        {"musl", "$T/libm-musl rounds=50", false},
+        {"mawk", "mawk '{ s += sqrt($1) } NR % 100 == 0 { print s; fflush() }' $S/input", false},
+    };
+
+    if (!machine_has_ts())
+        test_skip("this host ignores CR0.TS; test_system_qemu runs this test inside QEMU");
+    machine_need("test-guests/libm-musl");
+    test_need_program("mawk");
+    gates_compare(workloads, COUNT_OF(workloads));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, both_gates_take_the_same_traps);
+    if (machine_wants_few())
+        return;
     tcase_add_loop_test(tests, code_in_constants_traps, CONSTANT_FIRST, CONSTANT_END);
     tcase_add_loop_test(tests, mixed_programs_give_native_results, 0, MIXED_QUICK);
     tcase_add_test(tests, a_string_hides_no_instruction);

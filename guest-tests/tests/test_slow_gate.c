@@ -1,4 +1,4 @@
-/* test_gate with more seeds, and test_system_gate with installed programs. */
+/* test_gate, with more seeds and more programs. */
 #include "guest-tests/mixer/programs.h"
 #include "guest-tests/tests/gates.h"
 
