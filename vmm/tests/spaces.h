@@ -24,7 +24,7 @@ static inline struct space *first_space(uint64_t limit)
     test_need_kvm();
     assert_ok(host_open(&host, FEATURES_HOST, &failure) && vm_create(&vm, &host, 1, &failure));
     memory_init(&memory, &vm, copied);
-    memory.has_closed_views = true;
+    memory.patches = PATCHES_ALL;
     budget.limit = limit;
 
     struct space *space = space_create(&memory, &budget);
