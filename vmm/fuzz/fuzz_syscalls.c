@@ -143,9 +143,9 @@ static void check_memory(void)
 
 static void check_image(const void *image)
 {
-    const struct vfpu_layout *layout = &play.machine->layout;
+    const struct vfpu_layout *layout = play.machine ? &play.machine->layout : NULL;
 
-    require(vfpu_image_validate(layout, image, vfpu_layout_size(layout)) == 0);
+    require(!layout || vfpu_image_validate(layout, image, vfpu_layout_size(layout)) == 0);
 }
 
 static void scribble(const struct thread *thread)
@@ -161,13 +161,16 @@ static void scribble(const struct thread *thread)
     }
 }
 
-static void raise_exception(struct kvm_regs *regs)
+static void raise_exception(const struct vcpu *vcpu, struct kvm_regs *regs)
 {
     unsigned vector = (unsigned)take(1) % VECTOR_COUNT;
 
-    *(struct exception_frame *)ring0_frame(&play.machine->vm, 0) = (struct exception_frame){
-        .error = take(1), .rip = regs->rip, .rflags = regs->rflags, .rsp = regs->rsp};
-    play.exits[regs->rip == RING0_SYSCALL ? EXIT_SYSCALL : EXIT_FAULT]++;
+    vcpu->ring0->error = take(1);
+    vcpu->ring0->frame =
+        (struct iret_frame){.rip = regs->rip, .rflags = regs->rflags, .rsp = regs->rsp};
+    vcpu->run->s.regs.sregs.cr2 = take_value(play.machine->run.sched.queues[0].current);
+    play.exits[EXIT_FAULT]++;
+    regs->rsp = ring0_address(vcpu->vm, &vcpu->ring0->error);
     regs->rip = RING0_BASE + vector + 1;
 }
 
@@ -191,12 +194,15 @@ static void make_call(const struct thread *thread, struct kvm_regs *regs, uint64
     }
     regs->rcx = regs->rip;
     regs->r11 = regs->rflags;
-    regs->rip = RING0_SYSCALL + 1;
+    regs->rip = RING0_BASE + STUB_CALL + 1;
     play.exits[EXIT_SYSCALL]++;
 }
 
-static void play_guest(void)
+static bool play_guest(void)
 {
+    if (!play.machine)
+        return false;
+
     const struct run_queue *queue = play.machine->run.sched.queues;
     struct kvm_regs *regs = &queue->vcpu->run->s.regs.regs;
     uint64_t kind = take(1) % 16;
@@ -207,12 +213,13 @@ static void play_guest(void)
         play.last_address = regs->rax;
     scribble(queue->current);
     if (kind == 0)
-        raise_exception(regs);
+        raise_exception(queue->vcpu, regs);
     else
         make_call(queue->current, regs, kind);
     queue->vcpu->run->exit_reason = KVM_EXIT_HLT;
     if (play.next == play.end || play.exits[EXIT_SYSCALL] + play.exits[EXIT_FAULT] == EXITS_MAX)
         machine_stop(play.machine, CUT_SIGNAL);
+    return true;
 }
 
 /* Where the monitor would sleep, the run ends. */

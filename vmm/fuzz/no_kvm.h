@@ -13,16 +13,26 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <vfpu/image.h>
 
-#include "vcpu/x86.h"
+#include "vcpu/probe/survey.h"
 
 #define DOUBLE_RUN_SIZE (3 * PAGE)
 #define DOUBLE_SLOTS    509
-#define DOUBLE_XCR0     (XSTATE_X87 | XSTATE_SSE | (__builtin_cpu_supports("avx") ? XSTATE_AVX : 0))
+#define DOUBLE_XCR0     (VFPU_FEATURES_LEGACY | (__builtin_cpu_supports("avx") ? VFPU_FEATURE_AVX : 0))
 
 /* The includer plays the guest, and judges the images that KVM would have been given. */
-static void play_guest(void);
+static bool play_guest(void); /* false while the machine is being set up */
 static void check_image(const void *image);
+
+/* With nothing to survey, the host is taken at its word. The archive's survey is then not linked.
+ */
+bool survey_host(struct probe *probe, struct host *host, struct failure *failure)
+{
+    (void)probe, (void)failure;
+    host->xcr0 = host->state = host->offered;
+    return true;
+}
 
 static int blank_file(void)
 {
@@ -51,8 +61,8 @@ int ioctl(int fd, unsigned long request, ...)
     va_end(args);
     switch (request) {
     case KVM_RUN:
-        play_guest();
-        return 0;
+        errno = EINTR;
+        return play_guest() ? 0 : -1;
     case KVM_CREATE_VM:
     case KVM_CREATE_VCPU:
         return blank_file();
@@ -63,7 +73,9 @@ int ioctl(int fd, unsigned long request, ...)
             return DOUBLE_SLOTS;
         return (uint32_t)(uintptr_t)arg == KVM_CAP_SYNC_REGS ? KVM_SYNC_X86_VALID_FIELDS : 0;
     case KVM_GET_SUPPORTED_CPUID:
-        ((struct kvm_cpuid2 *)arg)->nent = 1;
+        ((struct kvm_cpuid2 *)arg)->nent = 2;
+        ((struct kvm_cpuid2 *)arg)->entries[1] =
+            (struct kvm_cpuid_entry2){.function = 0xd, .index = 1};
         ((struct kvm_cpuid2 *)arg)->entries[0] =
             (struct kvm_cpuid_entry2){.function = 0xd, .eax = (uint32_t)DOUBLE_XCR0};
         return 0;
