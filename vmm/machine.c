@@ -182,6 +182,11 @@ size_t machine_scans(const struct machine *machine)
     return machine->memory.examined_sources;
 }
 
+unsigned machine_slots(const struct machine *machine)
+{
+    return machine->vm.slots;
+}
+
 bool machine_shows_files(const struct machine *machine)
 {
     for (size_t i = 0; i < machine->program_count; i++)

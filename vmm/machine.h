@@ -43,6 +43,8 @@ const struct host *machine_host(const struct machine *machine);
 const struct gate *machine_gate(const struct machine *machine);
 /* How many files the patch gate has gathered evidence for. */
 size_t machine_scans(const struct machine *machine);
+/* How many of KVM's memory slots it has. */
+unsigned machine_slots(const struct machine *machine);
 /* Whether guests can reach any of the host's files: by --dir, or as dynamic programs or scripts. */
 bool machine_shows_files(const struct machine *machine);
 

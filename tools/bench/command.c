@@ -5,11 +5,11 @@
 #include "tools/commands.h"
 
 extern const struct benchmark bench_native, bench_barriers, bench_copy, bench_auto, bench_switch,
-    bench_guest, bench_start, bench_scale;
+    bench_guest, bench_start, bench_peers, bench_processes, bench_scale;
 
 static const struct benchmark *const benchmarks[] = {
-    &bench_switch, &bench_guest,    &bench_start, &bench_scale,
-    &bench_native, &bench_barriers, &bench_copy,  &bench_auto,
+    &bench_switch, &bench_guest,  &bench_start,    &bench_peers, &bench_processes,
+    &bench_scale,  &bench_native, &bench_barriers, &bench_copy,  &bench_auto,
 };
 
 enum {

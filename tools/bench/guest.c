@@ -32,6 +32,22 @@ static bool race_native(struct bench *bench, const char *group, unsigned rounds,
     return ok;
 }
 
+/* Each figure includes its share of starting the program, on both sides. */
+static bool race_calls(struct bench *bench, const char *group, const char *guest, unsigned rounds)
+{
+    struct trial *trial = trial_create("adaptive", "%s %u", guest, rounds);
+    struct rival rivals[] = {
+        {.name = "native", .run = trial_run_native, .arg = trial, .count = rounds},
+        {.name = "guest", .run = trial_run, .arg = trial, .count = rounds},
+    };
+    bool ok = trial && bench_race(bench, rivals, COUNT_OF(rivals), 11, 0);
+
+    if (ok)
+        bench_add_rivals(bench, group, rivals, COUNT_OF(rivals));
+    trial_destroy(trial);
+    return ok;
+}
+
 static bool run_guest(struct bench *bench)
 {
     return !bench_has_kvm(bench) ||
@@ -39,7 +55,9 @@ static bool run_guest(struct bench *bench)
                         bench->quick ? "spin 1000000" : "spin 600000000") &&
             race_native(bench, "fresh memory", 21, bench->quick ? "touch 1 1" : "touch") &&
             race_native(bench, "fresh memory, one pass", 21,
-                        bench->quick ? "touch 2 1" : "touch 96 1"));
+                        bench->quick ? "touch 2 1" : "touch 96 1") &&
+            race_calls(bench, "clock_gettime", "clock", bench->quick ? 100 : 5000000) &&
+            race_calls(bench, "map, touch and unmap 1 MiB", "remap", bench->quick ? 2 : 300));
 }
 
 const struct benchmark bench_guest = {"guest", "a lone guest beside its native run", run_guest};
@@ -84,7 +102,7 @@ static bool race_starts(struct bench *bench, struct trial *eager, struct trial *
     whole = bench_now_ns() - start;
     bench_add(bench, "100 copies, adaptive", "each", whole / 100 / MILLISECOND, "ms", NULL, NULL);
     bench_add(bench, "100 copies, adaptive", "scans", (double)machine_scans(many->machine), "scans",
-              NULL, "only the patch gate scans");
+              NULL, "files that the patch gate examined");
     return true;
 }
 

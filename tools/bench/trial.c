@@ -116,7 +116,7 @@ static void narrow(const cpu_set_t *all, unsigned processors)
         sched_setaffinity(0, sizeof(some), &some);
 }
 
-static int spawn(char *const *argv, char *const *env)
+int trial_spawn(char *const *argv, char *const *env, int input_fd)
 {
     posix_spawn_file_actions_t actions;
     int error = posix_spawn_file_actions_init(&actions);
@@ -125,6 +125,10 @@ static int spawn(char *const *argv, char *const *env)
     if (error)
         return error;
     error = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    if (!error)
+        error = input_fd < 0 ? posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null",
+                                                                O_RDONLY, 0)
+                             : posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
     if (!error)
         error = posix_spawn(&pid, argv[0], &actions, NULL, argv, env);
     posix_spawn_file_actions_destroy(&actions);
@@ -145,9 +149,11 @@ double trial_run_native(void *arg, uint64_t count)
     double start = bench_now_ns();
 
     for (size_t i = 0; !error && i < config->guest_count; i++)
-        error = spawn(config->guests[i], config->env);
+        error = trial_spawn(config->guests[i], config->env, -1);
     while (wait(&status) > 0)
-        failed = failed ? failed : WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        failed = failed              ? failed
+                 : WIFEXITED(status) ? WEXITSTATUS(status)
+                                     : SIGNAL_STATUS + WTERMSIG(status);
 
     double ns = bench_now_ns() - start;
 

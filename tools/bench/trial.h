@@ -27,6 +27,9 @@ double trial_run_whole(void *trial,
 double trial_run_native(void *trial,
                         uint64_t count); /* from starting the processes to reaping them */
 
+/* Starts a process whose output goes nowhere. `input_fd` may be -1. Returns 0 or an errno. */
+int trial_spawn(char *const *argv, char *const *env, int input_fd);
+
 /* Whether /dev/kvm can be used. If not, says that the benchmark is skipped. */
 bool bench_has_kvm(const struct bench *bench);
 

@@ -8,6 +8,8 @@ static const char *const rows[][2] = {
     {"switch", "switch,switch,a KVM vCPU each,"},
     {"guest", "guest,in registers,timer exits,0,"},
     {"start", "start,empty glibc program,\"fpuvm, eager\","},
+    {"peers", "peers,an empty program,fpuvm run,"},
+    {"processes", "processes,a small static program,\"fork, exit and wait\","},
     {"scale", "scale,futex ping-pong,affinity on,"},
 };
 

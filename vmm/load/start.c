@@ -30,8 +30,7 @@ static int open_on_host(void *arg, const char *path, char real[PATH_MAX])
     return fd;
 }
 
-/* As mpirun does: a name with no slash is looked for in PATH, and then in the current folder. */
-static const char *look_up(const char *name, char path[PATH_MAX])
+const char *program_look_up(const char *name, char path[PATH_MAX])
 {
     const char *folders = strchr(name, '/') || !*name ? NULL : getenv("PATH");
     struct stat st;
@@ -53,7 +52,8 @@ bool first_program_open(struct first_program *first, const char *name, struct me
     struct program *program = &first->program;
     char path[PATH_MAX];
 
-    if (program_open(program, look_up(name, path), memory, open_on_host, NULL, failure) == 0 &&
+    if (program_open(program, program_look_up(name, path), memory, open_on_host, NULL, failure) ==
+            0 &&
         program_open_interpreter(program, memory, open_on_host, NULL, failure) == 0)
         return true;
     first->is_stranded = program->blames_interpreter && failure->kind != FAILURE_MONITOR;

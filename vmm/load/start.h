@@ -13,6 +13,12 @@ struct first_program {
     struct failure failure;
 };
 
+/*
+ * As mpirun does: a name with no slash is looked for in PATH, and then in the current folder.
+ * Returns `path` if it was found in PATH, and otherwise `name`.
+ */
+const char *program_look_up(const char *name, char path[PATH_MAX]);
+
 /* `first` starts as zeros. Release it with program_close() in any case. */
 bool first_program_open(struct first_program *first, const char *name, struct memory *memory,
                         struct failure *failure);
