@@ -2,6 +2,8 @@
  * Holds seeded values in every FPU register, MXCSR and the x87 environment while others run, and
  * fails at the first wrong bit.
  */
+#include <signal.h>
+#include <sys/time.h>
 #include <time.h>
 
 #include "guest-tests/lib/registers.h"
@@ -14,7 +16,7 @@ enum {
     MICROSECONDS = 1000000
 };
 
-static uint64_t rounds = 1000, seed = 1, threads = 1, spin, nap;
+static uint64_t rounds = 1000, seed = 1, threads = 1, spin, nap, tick;
 
 struct plan {
     uint64_t pauses, steps;
@@ -61,10 +63,33 @@ static uint64_t sing(uint64_t index)
     return state;
 }
 
+/* The handler holds values of its own, across a switch. */
+static void interrupt(int number)
+{
+    uint64_t state = seed + (uint64_t)number;
+    struct registers in, out;
+
+    registers_invent(&in, guest_widest_unit(), &state);
+    registers_hold(&in, &out, registers_yield, NULL);
+    if (!registers_match(&in, &out))
+        guest_exit(GUEST_FAILED, "a register changed in a signal handler");
+}
+
+static void start_ticking(void)
+{
+    const struct timeval period = {(time_t)(tick / MICROSECONDS), (long)(tick % MICROSECONDS)};
+
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
-    GUEST_PARSE(argv, NUMBER(rounds), NUMBER(seed), NUMBER(threads), NUMBER(spin), NUMBER(nap));
+    GUEST_PARSE(argv, NUMBER(rounds), NUMBER(seed), NUMBER(threads), NUMBER(spin), NUMBER(nap),
+                NUMBER(tick));
+    if (tick)
+        start_ticking();
     guest_print("canary", team_run(threads, sing));
     return 0;
 }

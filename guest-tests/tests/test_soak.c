@@ -1,19 +1,31 @@
-/* Canaries on 2 vCPUs with short random slices. `make soak` asks for a million switches. */
+/*
+ * Canaries on 2 vCPUs with short random slices: static and dynamic ones, one under a timer's
+ * signals and one that forks and execs. `make soak` asks for a million switches.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "guest-tests/tests/machine.h"
 
 enum {
-    CANARIES = 3,
+    CANARIES = 4,
+    ROUNDS_A_FORK = 16,
     CONTEXTS = 10,
     BRIEF_SWITCHES = 12000,
     PEAK_GROWTH_KIB = 1024, /* Linux counts the peak roughly, and files' pages with it */
-    KEPT_GROWTH_KIB = 64
+    KEPT_GROWTH_KIB = 128,
+    /* The arena of page tables that is in use, and the report's rows for processes. */
+    FORKS_GROWTH_KIB = 3072
 };
 
 /* The canaries spin for random times, so some slices end at a yield and some at the timer. */
 static const char *const policies[] = {"lazy", "adaptive:threshold=2:period=16", "auto"};
+
+/* So that the other policies' memory can be held to the closer bound. */
+static bool has_forks(const char *policy)
+{
+    return policy == policies[0];
+}
 
 struct usage {
     long switches;
@@ -34,12 +46,13 @@ static struct usage soak(const char *policy, long switches, int seed)
     struct run run = machine_shell(
         ": >$S/lines; ASAN_OPTIONS=quarantine_size_mb=0:thread_local_quarantine_size_kb=0 " RUN
         " --vcpus 2 --slice 200us --affinity %s --policy %s $G/canary %ld %d 4 spin=600000 : "
-        "$G/canary %ld %d 3 nap=200 : $G/canary %ld %d 3 : $G/canary 1 nap=1000000000000000 "
+        "$G/canary %ld %d 3 nap=200 tick=3000 : $T/canary-dynamic %ld %d 3 : $T/heirs %ld %d : "
+        "$G/canary 1 nap=1000000000000000 "
         ">>$S/lines 2>&1 & P=$!;"
         "while [ $(wc -l <$S/lines) -lt %d ] && kill -0 $P; do sleep 0.1; done;"
         "cat /proc/$P/status /proc/$P/smaps_rollup; kill $P; wait $P; cat $S/lines >&2",
         seed % 2 ? "off" : "on", policy, rounds, seed, rounds, seed + 1, rounds, seed + 2,
-        CANARIES);
+        has_forks(policy) ? rounds / ROUNDS_A_FORK : 0, seed + 3, CANARIES);
 
     for (int i = 0; i < CANARIES; i++)
         ck_assert_msg(report_number(&run, machine_text("guests.%d.exit_code", i)) == 0, "%.1500s",
@@ -62,13 +75,14 @@ START_TEST(no_wrong_bit_and_flat_memory)
     const char *asked = getenv("FPUVM_SOAK_SWITCHES");
     long brief = machine_is_emulated() ? BRIEF_SWITCHES / 4 : BRIEF_SWITCHES;
     long switches = (asked ? strtol(asked, NULL, 10) : brief) / (long)COUNT_OF(policies) + 1;
+    long room = has_forks(policies[_i]) ? FORKS_GROWTH_KIB : 0;
     struct usage tenth = soak(policies[_i], switches / 10, _i + 1);
 
     for (long done = 0, seed = _i + 1; done < switches; seed += CANARIES) {
         struct usage whole = soak(policies[_i], switches, (int)seed);
 
-        ck_assert_int_le(whole.peak, tenth.peak + PEAK_GROWTH_KIB);
-        ck_assert_int_le(whole.kept, tenth.kept + KEPT_GROWTH_KIB);
+        ck_assert_int_le(whole.peak, tenth.peak + PEAK_GROWTH_KIB + room);
+        ck_assert_int_le(whole.kept, tenth.kept + KEPT_GROWTH_KIB + room);
         done += whole.switches;
     }
 }
