@@ -157,7 +157,7 @@ static void groups(void)
     SHOW(status_of(CHILD(SHOW(setsid() == getpid()); SHOW(setsid()); SHOW(setpgid(0, 0))), 0));
 }
 
-/* The guest lasts as long as its last process. */
+/* Played only by name: natively, nobody waits for the orphan. */
 static void orphans(void)
 {
     int ends[2];
@@ -354,14 +354,22 @@ static int after_exec(char **argv)
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
-        SCENE(statuses),        SCENE(waiting),         SCENE(telling_the_parent),
-        SCENE(stopping),        SCENE(groups),          SCENE(orphans),
-        SCENE(memory),          SCENE(shared_futexes),  SCENE(spawning),
-        SCENE(failing_to_exec), SCENE(what_exec_keeps), SCENE(exec_from_a_thread),
+        SCENE(statuses),
+        SCENE(waiting),
+        SCENE(telling_the_parent),
+        SCENE(stopping),
+        SCENE(groups),
+        SCENE(memory),
+        SCENE(shared_futexes),
+        SCENE(spawning),
+        SCENE(failing_to_exec),
+        SCENE(what_exec_keeps),
+        SCENE(exec_from_a_thread),
         SCENE(childrens_time),
+        SCENE(orphans),
     };
 
     if (argc > 2 && !strcmp(argv[1], "after"))
         return after_exec(argv);
-    return scenes_play(argv[1], scenes, COUNT_OF(scenes));
+    return scenes_play(argv[1], scenes, COUNT_OF(scenes) - (argc > 1 ? 0 : 1));
 }

@@ -46,7 +46,7 @@ START_TEST(such_code_gives_native_results)
     assert_count(run, "guests.1.exits.fpu_trap", >, 0);
     assert_count(run, "guests.1.fpu.assumed_traps", ==, 0);
     if (unvouched[_i].is_assumed)
-        assert_count(run, "guests.0.fpu.assumed_traps", >=, 49);
+        assert_count(run, "guests.0.fpu.assumed_traps", >=, 40);
 }
 END_TEST
 

@@ -34,7 +34,7 @@ START_TEST(copies_gather_evidence_once)
     struct run one = machine_run(command, 1), many = machine_run(command, 20);
 
     assert_count(one, "scan_exits", >, 0);
-    assert_count(many, "scan_exits", <, 2 * report_number(&one, "scan_exits"));
+    assert_count(many, "scan_exits", <, report_number(&one, "scan_exits") + 10);
 }
 END_TEST
 

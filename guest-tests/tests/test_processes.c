@@ -49,6 +49,15 @@ START_TEST(a_pipeline_gives_its_native_output)
 }
 END_TEST
 
+START_TEST(a_guest_ends_with_its_last_process_and_its_first_ones_status)
+{
+    struct run run = machine_run("$T/family orphans");
+
+    assert_status(run, 9);
+    assert_contains(run.out, "the orphan outlives its parent");
+}
+END_TEST
+
 START_TEST(past_the_limit_fork_fails_and_others_go_on)
 {
     struct run run = machine_run("--policy eager $T/reuse as_many_processes_as_can_be : $G/pi 20");
@@ -108,6 +117,7 @@ void add_tests(TCase *tests)
         return;
     tcase_add_loop_test(tests, processes_behave_as_on_linux, 0, COUNT_OF(settings));
     tcase_add_test(tests, nothing_of_an_ended_process_is_seen);
+    tcase_add_test(tests, a_guest_ends_with_its_last_process_and_its_first_ones_status);
     tcase_add_test(tests, past_the_limit_fork_fails_and_others_go_on);
     tcase_add_test(tests, the_time_out_and_the_memory_limit_cover_the_family);
     tcase_add_loop_test(tests, a_failure_in_fork_or_exec_loses_nothing, 0, SHIM_CALLS);

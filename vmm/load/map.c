@@ -36,7 +36,7 @@ static int map_file_part(struct space *space, const struct elf *elf, const struc
     guest_addr file_end = segment->file_end + bias;
     struct region region = {segment->start + bias, round_up(file_end, PAGE), segment->rights,
                             .source = elf->source, .offset = segment->offset};
-    int error = warm_map(space, &region);
+    int error = warm_map_segment(space, &region);
 
     if (error || file_end == region.end)
         return error;

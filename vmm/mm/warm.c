@@ -7,7 +7,7 @@
 
 #define WARM_MIN    (32 * KIB)
 #define ALWAYS_HUGE (32 * MIB)  /* so few of these fit in --memory that their waste is small */
-#define FILE_MAX    (256 * KIB) /* a library's variables, most of which relocation writes */
+#define SEGMENT_MAX (256 * KIB) /* a library's variables, most of which relocation writes */
 #define CREDIT      (16 * MIB)
 #define REWARD      8 /* a mapping that was filled pays for this many */
 
@@ -63,8 +63,7 @@ int warm_map(struct space *space, const struct region *wanted)
     struct warmth *last = &space->landmarks.warmth;
     struct region region = *wanted;
     uint64_t size = region.end - region.start;
-    bool populates = region.source && (region.rights & PROT_WRITE) && size <= FILE_MAX &&
-                     !(region.flags & (REGION_SHARED | REGION_NO_RESERVE));
+    bool populates = false;
 
     if (is_candidate(&region) && size >= ALWAYS_HUGE) {
         region.flags |= REGION_HUGE;
@@ -83,6 +82,16 @@ int warm_map(struct space *space, const struct region *wanted)
 
     if (!error && populates)
         paging_advise(&space->paging, region.start, region.end, POPULATE_WRITE);
+    return error;
+}
+
+int warm_map_segment(struct space *space, const struct region *region)
+{
+    int error = space_map(space, region);
+
+    if (!error && (region->rights & PROT_WRITE) && region->end - region->start <= SEGMENT_MAX &&
+        !(region->flags & (REGION_SHARED | REGION_NO_RESERVE)))
+        paging_advise(&space->paging, region->start, region->end, POPULATE_WRITE);
     return error;
 }
 

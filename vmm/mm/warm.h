@@ -15,6 +15,9 @@ uint64_t warm_alignment(const struct region *region);
 /* As space_map(), for a mapping that the guest is likely to write to soon. */
 int warm_map(struct space *space, const struct region *region);
 
+/* The same for a segment of a program or a library. Its variables no longer follow the file. */
+int warm_map_segment(struct space *space, const struct region *region);
+
 /* Call before the guest unmaps a range. */
 void warm_judge(struct space *space, guest_addr start, guest_addr end);
 

@@ -17,11 +17,17 @@ static void describe_page_fault(FILE *out, const struct thread *thread, const si
                          : signals->error & FAULT_WRITE ? "writing"
                                                         : "reading";
     uint64_t from_stack = signals->address - context_sp(&thread->context) + PAGE;
-    bool overflow = from_stack < 2 * PAGE && !(signals->error & (FAULT_FETCH | FAULT_PRESENT));
+    /* A large frame may be first touched far above the stack pointer. */
+    bool below_stack =
+        signals->address >= BRK_END && signals->address < thread->space->landmarks.stack_bottom;
+    bool overflow = from_stack < (below_stack ? STACK_MAX : 2 * PAGE) &&
+                    !(signals->error & (FAULT_FETCH | FAULT_PRESENT));
 
     fprintf(out, " %s %s address 0x%" PRIx64 "%s", access,
             info->si_code == SEGV_MAPERR ? "unmapped" : "protected", signals->address,
-            overflow ? " (a stack overflow)" : "");
+            !overflow     ? ""
+            : below_stack ? " (a stack overflow; see --stack)"
+                          : " (a stack overflow)");
 }
 
 static void describe_missing_page(FILE *out, const struct thread *thread, const siginfo_t *info)

@@ -71,8 +71,6 @@ static int enqueue(struct process *process, struct signal_queue *queue, const si
     bool real_time = info->si_signo >= FIRST_REAL_TIME;
     struct queued_signal **link = &queue->first;
 
-    if (!real_time && (queue->set & SIGNAL_BIT(info->si_signo)))
-        return 0;
     for (; *link; link = &(*link)->next) {
         siginfo_t *queued = &(*link)->info;
 
@@ -84,6 +82,8 @@ static int enqueue(struct process *process, struct signal_queue *queue, const si
             return 0;
         }
     }
+    if (!real_time && (queue->set & SIGNAL_BIT(info->si_signo)))
+        return 0;
     *link = real_time && process->signals.queued >= QUEUED_MAX ? NULL : malloc(sizeof(**link));
     if (*link) {
         **link = (struct queued_signal){.info = *info};

@@ -38,7 +38,8 @@ static bool has_room_for_file(const struct thread *thread)
 
     if (space->regions.count >= FILE_MAPPINGS_MAX)
         FOR_REGIONS (region, &space->regions, 0, USER_TOP)
-            files += region->source && region->source != thread->process->program;
+            files += region->source && region->source != thread->process->program &&
+                     region->start != VDSO_START;
     return files < FILE_MAPPINGS_MAX;
 }
 
@@ -128,7 +129,10 @@ SYSCALL(mmap, guest_addr wanted, uint64_t length, int rights, int flags, int fd,
     if (start >= 0) {
         region.start = (guest_addr)start;
         region.end = region.start + size;
-        error = (is_stack ? space_map : warm_map)(thread->space, &region);
+        /* Only ld.so still passes MAP_DENYWRITE. */
+        error = is_stack                  ? space_map(thread->space, &region)
+                : (flags & MAP_DENYWRITE) ? warm_map_segment(thread->space, &region)
+                                          : warm_map(thread->space, &region);
     }
     source_release(region.source, 1);
     return error ? error : start;

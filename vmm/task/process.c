@@ -179,16 +179,6 @@ struct process *process_find(const struct guest *guest, int pid)
     return process;
 }
 
-struct thread *process_thread(const struct process *process, int tid)
-{
-    struct thread *thread;
-
-    TAILQ_FOREACH (thread, &process->threads, sibling)
-        if (thread->tid == tid)
-            break;
-    return thread;
-}
-
 struct thread *guest_thread(const struct guest *guest, int tid)
 {
     const struct process *process;

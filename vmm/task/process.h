@@ -61,8 +61,17 @@ void process_exit(struct process *process, int status);
 
 /* NULL if there is none. An ended process is found until it is reaped. */
 struct process *process_find(const struct guest *guest, int pid);
-struct thread *process_thread(const struct process *process, int tid);
 struct thread *guest_thread(const struct guest *guest, int tid);
+
+static inline struct thread *process_thread(const struct process *process, int tid)
+{
+    struct thread *thread;
+
+    TAILQ_FOREACH (thread, &process->threads, sibling)
+        if (thread->tid == tid)
+            break;
+    return thread;
+}
 
 struct process_result *process_result(const struct process *process);
 
