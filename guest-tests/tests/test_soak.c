@@ -13,7 +13,7 @@ enum {
     CONTEXTS = 10,
     BRIEF_SWITCHES = 12000,
     PEAK_GROWTH_KIB = 1024, /* Linux counts the peak roughly, and files' pages with it */
-    KEPT_GROWTH_KIB = 128,
+    KEPT_GROWTH_KIB = 256,  /* a longer run meets more pages of code, and more trap sites */
     /* The arena of page tables that is in use, and the report's rows for processes. */
     FORKS_GROWTH_KIB = 3072
 };
