@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#define PAGE 4096
+#define PAGE 4096UL
 
 int main(void)
 {

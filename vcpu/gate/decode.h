@@ -6,13 +6,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "vcpu/protection.h"
-
-struct instruction {
-    ZydisDecodedInstruction info;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
 void decoder_init(ZydisDecoder *decoder);
 
 /*

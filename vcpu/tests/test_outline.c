@@ -68,6 +68,11 @@ START_TEST(the_manuals_say_what_uses_the_fpu)
 }
 END_TEST
 
+struct instruction {
+    ZydisDecodedInstruction info;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
 static bool is_fpu_register(ZydisRegister reg)
 {
     switch (ZydisRegisterGetClass(reg)) {
