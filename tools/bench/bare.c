@@ -47,7 +47,7 @@ struct bare {
     uint32_t tss[TSS_SIZE / 4 + 1]; /* and a map that opens the first ports */
     uint8_t stack[PAGE];
 
-    _Alignas(64) uint8_t areas[2][sizeof(struct kvm_xsave)];
+    uint8_t areas[2][sizeof(struct kvm_xsave)];
     enum bare_way way;
     int kvm, vm, vcpu;
     struct kvm_run *run;
