@@ -37,7 +37,7 @@ static inline int check_arrival(struct core_cpu *cpu, struct core_context *conte
     struct core_cpu *home = home_of(context);
 
     if (home && home != cpu && !can_recall_from(home))
-        return VFPU_ENOKICK;
+        return VFPU_ESTATE;
     context->stage = CONTEXT_STARTED;
     context->checked_on = cpu;
     return 0;

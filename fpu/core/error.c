@@ -34,7 +34,6 @@ static const char *const messages[] = {
     [-VFPU_EUNINIT] = "a vCPU, back end, context, layout or save area has not been set up",
     [-VFPU_EENDED] = "the context has ended",
     [-VFPU_ESTALE] = "the save area is out of date: read the context before you write it",
-    [-VFPU_ENOKICK] = "the state is live on another vCPU, whose back end has no kick",
     [-VFPU_EPROOF] = "the VM that tries the gate took an unexpected exit",
     [-VFPU_EOFFSET] = "the target processor puts a state component at another offset",
 };

@@ -46,7 +46,7 @@ int vfpu__recall(struct core_cpu *cpu, struct core_context *context, struct core
     int error = 0;
 
     if (!can_recall_from(home))
-        return VFPU_ENOKICK;
+        return VFPU_ESTATE;
     set_request(context, request);
     home->backend.kick(home->arg);
     while (!error && home_of(context)) {

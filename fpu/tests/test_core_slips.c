@@ -147,9 +147,9 @@ START_TEST(a_missing_kick_fails_the_switch_that_would_need_it)
     REQUIRE_OK(vfpu_cpu_switch(&cpu, &a));
     REQUIRE_OK(vfpu_cpu_trap(&cpu));
     REQUIRE_OK(vfpu_cpu_switch(&cpu, NULL));
-    REQUIRE_RESULT(vfpu_cpu_switch(&other, &a), VFPU_ENOKICK);
-    REQUIRE_RESULT(vfpu_context_read(&other, &a), VFPU_ENOKICK);
-    REQUIRE_RESULT(vfpu_context_end(NULL, &a), VFPU_ENOKICK);
+    REQUIRE_RESULT(vfpu_cpu_switch(&other, &a), VFPU_ESTATE);
+    REQUIRE_RESULT(vfpu_context_read(&other, &a), VFPU_ESTATE);
+    REQUIRE_RESULT(vfpu_context_end(NULL, &a), VFPU_ESTATE);
     REQUIRE_OK(vfpu_cpu_flush(&cpu));
     REQUIRE_OK(vfpu_cpu_switch(&other, &a));
 }

@@ -239,7 +239,7 @@ START_TEST(each_damage_has_its_own_error)
 
 START_TEST(each_error_has_its_own_message)
 {
-    for (int i = VFPU_EINVAL; i >= VFPU_EOFFSET - 1; i--)
+    for (int i = VFPU_EINVAL; i >= VFPU_EPROOF - 1; i--)
         for (int j = 0; j > i; j--)
             ck_assert_str_ne(vfpu_strerror(i), vfpu_strerror(j));
     ck_assert_str_eq(vfpu_strerror(1), "success");

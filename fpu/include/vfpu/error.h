@@ -36,9 +36,8 @@ enum vfpu_error {
     VFPU_EUNINIT = -25,     /* a struct or a save area has not been set up */
     VFPU_EENDED = -26,      /* the context has ended */
     VFPU_ESTALE = -27,      /* the save area was not read before it was written */
-    VFPU_ENOKICK = -28,     /* the state is live on another vCPU, whose back end has no kick */
+    VFPU_EOFFSET = -28,     /* the target processor puts a component at another offset */
     VFPU_EPROOF = -29,      /* the gate's proof took an exit that shows nothing either way */
-    VFPU_EOFFSET = -30,     /* the target processor puts a component at another offset */
 };
 
 /* A static sentence for `error`, with no capital or full stop. Never NULL. */

@@ -11,7 +11,7 @@
  * order memory, as a run queue's lock does. A call that needs state that is live on another vCPU
  * waits for that vCPU's vfpu_cpu_poll(), so hold no lock that its thread may be waiting for. The
  * calls that can wait are vfpu_cpu_switch() to a context, vfpu_cpu_enter(), vfpu_cpu_trap(), and
- * vfpu_context_read(), _end(), _clone() and _reset(). They fail with VFPU_ENOKICK if they cannot.
+ * vfpu_context_read(), _end(), _clone() and _reset(). They fail with VFPU_ESTATE if they cannot.
  *
  * Interrupts. A call that interrupts another on the same vCPU fails with VFPU_EBUSY and does
  * nothing; repeat a vfpu_cpu_poll() that does. Keep interrupts that call the library off from
