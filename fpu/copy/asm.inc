@@ -19,7 +19,6 @@
 
 	.section .note.GNU-stack, "", @progbits
 	.text
-	.hidden vfpu__copy_alias_mask, vfpu__copy_choose_from, vfpu__copy_chosen
 
 .macro function name
 	.globl \name
@@ -34,6 +33,16 @@
 .macro end name
 	.cfi_endproc
 	.size \name, . - \name
+.endm
+
+.macro save from:vararg
+	pushq \from
+	.cfi_adjust_cfa_offset 8
+.endm
+
+.macro restore place
+	pop \place
+	.cfi_adjust_cfa_offset -8
 .endm
 
 /* Jumps if the two ranges share a byte. If not, leaves src - dst in %rcx. */

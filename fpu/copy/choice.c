@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The host's thresholds, and the copies that follow them. */
+/* The host's thresholds, and the kernel that they give each copy. */
 #include "../core/freestanding.h"
 
 #include "choice.h"
@@ -132,12 +132,15 @@ unsigned vfpu_copy_choice(const void *dst, const void *src, size_t size)
     return copy_choose(&tuning, (uintptr_t)dst - (uintptr_t)src, size);
 }
 
-void *vfpu__copy_chosen(void *dst, const void *src, size_t size)
+_Static_assert(FORM_PLAIN == 0 && FORM_SPLIT == 1 && KERNEL_REP < KERNEL_SSE,
+               "long.inc assumes it");
+
+int vfpu__copy_form(const void *dst, const void *src, size_t size)
 {
     struct copy_tuning tuning = current();
-    unsigned kernel = copy_choose(&tuning, (uintptr_t)dst - (uintptr_t)src, size);
 
-    return vfpu__copy_kernels[kernel].move(dst, src, size);
+    return (int)copy_choose(&tuning, (uintptr_t)dst - (uintptr_t)src, size) -
+           (int)copy_vector_kernel(tuning.traits);
 }
 
 unsigned vfpu_copy_pages_choice(size_t count)
@@ -145,25 +148,4 @@ unsigned vfpu_copy_pages_choice(size_t count)
     struct copy_tuning tuning = current();
 
     return copy_choose_pages(&tuning, count * VFPU_PAGE_SIZE);
-}
-
-static void fill_pages(void *dst, const void *src, size_t count)
-{
-    const struct copy_kernel *kernel = &vfpu__copy_kernels[vfpu_copy_pages_choice(count)];
-
-    if (count == 0)
-        return;
-    kernel->pages(dst, src, count * VFPU_PAGE_SIZE);
-    if (kernel->needs & (TRAIT_AVX2 | TRAIT_AVX512))
-        __asm__ volatile("vzeroupper"); /* which a page kernel leaves to its caller */
-}
-
-void vfpu_copy_pages(void *dst, const void *src, size_t count)
-{
-    fill_pages(dst, src, count);
-}
-
-void vfpu_zero_pages(void *dst, size_t count)
-{
-    fill_pages(dst, NULL, count);
 }

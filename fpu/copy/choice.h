@@ -26,9 +26,10 @@ struct copy_tuning vfpu__copy_tuning(void);
 
 /* For the assembly. A loop that may run either way runs downward if dst - src has none of these. */
 extern uint32_t vfpu__copy_alias_mask;
-/* From this size an entry point jumps to vfpu__copy_chosen(). It is 0 until the first does so. */
+/* From this size an entry point calls vfpu__copy_form(). It is 0 until the first does so. */
 extern size_t vfpu__copy_choose_from;
-vfpu_copy_fn vfpu__copy_chosen;
+/* The form of vector kernel that a copy takes, or a negative number for `rep movs`. */
+int vfpu__copy_form(const void *dst, const void *src, size_t size);
 
 static inline bool copy_apart(uintptr_t distance, size_t size)
 {

@@ -27,16 +27,6 @@
 	store_round \op, "\to", ROUND
 .endm
 
-.macro save from:vararg
-	pushq \from
-	.cfi_adjust_cfa_offset 8
-.endm
-
-.macro restore place
-	pop \place
-	.cfi_adjust_cfa_offset -8
-.endm
-
 function vfpu__integer_move
 	mov %rdi, %rax
 	cmp $2 * WORD, %rdx

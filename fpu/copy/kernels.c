@@ -61,3 +61,24 @@ vfpu_copy_fn *vfpu__copy_entry(void)
         return vfpu__avx512_auto;
     return vector == KERNEL_AVX2 ? vfpu__avx2_auto : vfpu__sse_auto;
 }
+
+static void fill_pages(void *dst, const void *src, size_t count)
+{
+    const struct copy_kernel *kernel = &vfpu__copy_kernels[vfpu_copy_pages_choice(count)];
+
+    if (count == 0)
+        return;
+    kernel->pages(dst, src, count * VFPU_PAGE_SIZE);
+    if (kernel->needs & (TRAIT_AVX2 | TRAIT_AVX512))
+        __asm__ volatile("vzeroupper"); /* which a page kernel leaves to its caller */
+}
+
+void vfpu_copy_pages(void *dst, const void *src, size_t count)
+{
+    fill_pages(dst, src, count);
+}
+
+void vfpu_zero_pages(void *dst, size_t count)
+{
+    fill_pages(dst, NULL, count);
+}

@@ -11,12 +11,27 @@
 #define QUARTER        (PAGE / 4)
 #define PREFETCH_AHEAD 512
 
+	.hidden vfpu__copy_choose_from, vfpu__copy_form, vfpu__rep_move
+
 /* vfpu_memmove() itself: the same as move, until the size is one at which there is a choice. */
 function NAME(auto)
 	move_unrolled
 	cmp vfpu__copy_choose_from(%rip), %rdx
-	jae vfpu__copy_chosen
+	jae 9f
 	move_looped
+9:	save %rdi
+	save %rsi
+	save %rdx
+	call vfpu__copy_form
+	restore %rdx
+	restore %rsi
+	restore %rdi
+	test %eax, %eax
+	js vfpu__rep_move
+	jz NAME(move)
+	cmp $1, %eax			/* FORM_SPLIT */
+	je NAME(split)
+	jmp NAME(nt_prefetch)
 end NAME(auto)
 
 .macro prefetch_round base

@@ -15,6 +15,8 @@
  * first. A loop over ranges that overlap holds its far end in BANK_B, and stores that last.
  */
 
+	.hidden vfpu__copy_alias_mask
+
 /* Applies `op` to each register, at consecutive addresses. */
 .macro each op, offset, base, regs:vararg
 	.set .Lat, \offset
