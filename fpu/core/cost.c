@@ -1,61 +1,42 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * After each trap a context is preloaded for a run of slices, and then waits behind a closed gate
- * for its next trap. That wait, the gap, is all that it learns.
+ * Rent or buy. A context is preloaded for a run of slices, and then waits behind a closed gate for
+ * its next trap. Against preloading all along, that loses a trap and saves a pair (a save and a
+ * restore) in each slice of the wait. The losses add up to a debt, which sets the next run.
  *
- * A preload costs one pair, a save and a restore, so costs and lengths share a unit: a trap that
- * costs 50 pairs is paid for by a gap of 50 slices. Both are fixed-point numbers, in which ONE
- * is 1. The constants were fitted to tuning_shapes in tools/replay/shapes.c and to random burst
- * patterns. After a change, run `fpuvm bench auto`.
+ * Costs and debts are fixed-point numbers, in which ONE is 1. After changing a constant, run
+ * `fpuvm bench auto`.
  */
 #include "freestanding.h"
 
 #include "cost.h"
 
-#define ONE                      64U
-#define SIXTEENTHS(count, value) ((count) * (value) / 16)
+#define ONE 256
 
 #define DEFAULT_TRAP_COST 10
 #define DEFAULT_MOVE_COST 1
 #define TRAP_MAX          (1024 * ONE) /* keeps every product below within 32 bits */
-#define RUN_MAX           64           /* traps' worth, so probing a steady user adds 1/64 */
 
-/* Steady use. */
-#define TRAPS_REMEMBERED 24
-#define RUN_PER_TRAP     16
-#define GAP_MAX          16 /* times the gap at which a trap breaks even */
-#define SECOND_LOOK      12 /* sixteenths of that gap */
-#define HIT_WEIGHT       10 /* sixteenths of an unused slice */
+/* In traps. These limits say how soon old behaviour is forgotten. */
+#define DEBT_MAX      (4 * ONE)
+#define CREDIT_MAX    (5 * ONE)
+#define GAP_MAX       (6 * ONE)
+#define VCPU_DEBT_MAX 2 /* either way */
+#define TRUCE_MAX     4
 
-/* Bursts. */
-#define DOUBT_MAX    12
-#define DOUBT_LIMIT  4
-#define DOUBT_RELIEF 4
-#define REACH_STEP   20 /* the least step is a trap's cost divided by this */
-#define BUSY_REACH   2  /* sixteenths of the break-even gap */
+#define TRUCE_SPACING 64 /* times TRUCE_MAX, so that truces in vain add 1/64 at most */
 
-/* Sharing the registers. */
-#define CONTENTION 21 /* sixteenths of a pair */
+#define HEAD_START (ONE * 3 / 4)  /* added to a debt, since most traps are followed by more */
+#define VCPU_SHARE (ONE * 5 / 8)  /* of the vCPU's debt, which is added too */
+#define BURST_RUN  (ONE * 7 / 20) /* the least run after a trap with no gap, in traps */
 
-/* Truces. */
-#define TRUCE_STAKE   4  /* trapped slices' worth */
-#define TRUCE_SPACING 64 /* times the stake, so lost stakes add 1/64 */
-#define TRUCE_MAX     4  /* times the spacing */
+/* A saved pair counts for a little more than one, because a preload also hides what is used. */
+#define GAP_WEIGHT  (ONE * 19 / 16)
+#define VCPU_WEIGHT (ONE * 11 / 8)
 
-static uint32_t least(uint32_t a, uint32_t b)
+static int32_t within(int32_t value, int32_t least, int32_t most)
 {
-    return a < b ? a : b;
-}
-
-static uint32_t most(uint32_t a, uint32_t b)
-{
-    return a > b ? a : b;
-}
-
-/* By how much `a` exceeds `b`, if it does. */
-static uint32_t excess(uint32_t a, uint32_t b)
-{
-    return a - least(a, b);
+    return value < least ? least : value > most ? most : value;
 }
 
 void vfpu__cost_init(struct cost_model *model, const struct vfpu_policy *policy)
@@ -63,165 +44,116 @@ void vfpu__cost_init(struct cost_model *model, const struct vfpu_policy *policy)
     uint32_t trap = policy->trap_cost ? policy->trap_cost : DEFAULT_TRAP_COST;
     uint32_t pair = (policy->save_cost ? policy->save_cost : DEFAULT_MOVE_COST) +
                     (policy->restore_cost ? policy->restore_cost : DEFAULT_MOVE_COST);
-    uint32_t ratio = 0;
+    int32_t ratio = 0;
 
-    /* The largest ratio that fits, a bit at a time: 64-bit division may call the compiler's
-     * library. */
-    for (uint32_t bit = TRAP_MAX; bit; bit /= 2)
+    /* A bit at a time, because 64-bit division may call the compiler's library. */
+    for (int32_t bit = TRAP_MAX; bit; bit /= 2)
         if ((uint64_t)(ratio + bit) * pair <= (uint64_t)trap * ONE)
             ratio += bit;
-    *model = (struct cost_model){.trap = most(1, least(ratio, TRAP_MAX))};
+    *model = (struct cost_model){.trap = within(ratio, 1, TRAP_MAX)};
 }
 
+/* The new context may be of another kind, so it takes one trap's worth of evidence at most. */
 void vfpu__cost_inherit(struct cost_history *history, const struct cost_history *creator)
 {
-    *history = *creator;
-    /* The new context may be of another kind, so it waits for a trap of its own. */
-    history->run = history->unused = history->hits = 0;
+    bool seldom_used = creator->gap || creator->debt < 0;
+
+    *history = (struct cost_history){.debt = seldom_used ? 0 : within(creator->debt, 0, ONE),
+                                     .planned = seldom_used};
 }
 
-/* A context that uses the FPU once in this many slices costs the same trapped or preloaded. */
-static uint32_t break_even(const struct cost_model *model)
+/* The number of preloads that cost as much as `traps`. */
+static uint32_t slices_for(const struct cost_model *model, int32_t traps)
 {
-    return model->trap + ONE;
+    return (uint32_t)((uint64_t)traps * (uint64_t)model->trap / ONE / ONE);
 }
 
-/* Whether another context has set the peak since this one last ran. */
-static bool peak_is_anothers(const struct cost_model *model, const struct cost_history *history)
+/* The square keeps a run short while chance could explain the debt, and makes it long after. */
+static int32_t run_for(int32_t debt)
 {
-    return model->demand - model->peak_at < model->demand - history->seen;
+    return debt > 0 ? debt * debt / ONE : 0;
 }
 
-/* What the contexts that ran since this one gain by preloading, the heaviest user aside. */
-static uint32_t others_gain(const struct cost_model *model, const struct cost_history *history)
+/* Nearly every program uses the FPU as it starts, so the first run comes before any trap. */
+static bool in_run(const struct cost_model *model, const struct cost_history *history)
 {
-    return excess(model->demand - history->seen, model->peak);
+    return history->slices <
+           (history->planned ? history->run : slices_for(model, run_for(ONE + history->debt)));
 }
 
-/* Returns the mean gap, raised while there are few traps to judge by. */
-static uint32_t learn_gap(const struct cost_model *model, struct cost_history *history,
-                          uint32_t gap)
+bool vfpu__cost_preloads(const struct cost_model *model, const struct cost_history *history)
 {
-    if (history->traps < TRAPS_REMEMBERED)
-        history->traps++;
-    else
-        history->gap_sum -= history->gap_sum / TRAPS_REMEMBERED;
-    history->gap_sum += least(gap, GAP_MAX * break_even(model));
-    return (history->gap_sum + model->trap / 2) / history->traps;
+    return !model->truce && in_run(model, history);
 }
 
-/* The run grows with what each trap loses against preloading, and with the traps that show it. */
-static uint32_t steady_run(const struct cost_model *model, const struct cost_history *history,
-                           uint32_t gap, uint32_t mean_gap)
+/*
+ * What the gap saved, in traps. When n contexts take turns, one of them can stay the owner for
+ * nothing, so the n pairs of an eager round are saved by the n - 1 slices behind a closed gate.
+ */
+static int32_t gap_saving(const struct cost_model *model, const struct cost_history *history)
 {
-    uint32_t preloading = mean_gap;
-
-    /* A run may end anywhere in a pause, so the gap after it is only a part. Measure a whole one.
-     */
-    if (gap > SIXTEENTHS(SECOND_LOOK, break_even(model)))
+    if (!history->gap)
         return 0;
-    /* A preload also costs the heaviest user a pair, unless the others displace it anyway. */
-    if (peak_is_anothers(model, history))
-        preloading += (mean_gap + ONE / 2) *
-                      least(model->peak, excess(ONE, others_gain(model, history))) / ONE;
-    /* The first trap earns nothing: nearly every program uses the FPU as it starts. */
-    return least(RUN_PER_TRAP * (history->traps - 1U), RUN_MAX) * excess(model->trap, preloading);
+    if (history->gap > slices_for(model, GAP_MAX))
+        return GAP_MAX;
+
+    uint32_t contexts = (model->slices - history->began) / history->slices;
+    uint32_t saving = history->gap * ONE * ONE / (uint32_t)model->trap;
+
+    return within((int32_t)(saving + saving / (contexts > 2 ? contexts - 1 : 1)), 0, GAP_MAX);
 }
 
-/* A trap with no gap says that the last run was too short. Any other says that the burst ended. */
-static uint32_t burst_run(const struct cost_model *model, struct cost_history *history)
-{
-    uint32_t reach = history->reach;
-
-    if (history->unused) {
-        history->doubt = (uint8_t)least(history->doubt + 1U, DOUBT_MAX);
-        reach -= reach / 3;
-    } else {
-        history->doubt = (uint8_t)excess(history->doubt, DOUBT_RELIEF);
-        if (history->doubt < DOUBT_LIMIT)
-            reach += least(reach / 2 + ONE + model->trap / REACH_STEP, model->trap / 2);
-    }
-    history->reach = least(reach, RUN_MAX * model->trap);
-    return history->doubt < DOUBT_LIMIT ? history->reach : 0;
-}
-
-static void plan_run(const struct cost_model *model, struct cost_history *history)
-{
-    /* An owner hit is free without a preload, though the slice may have used the FPU. */
-    uint32_t gap = history->unused * ONE + SIXTEENTHS(HIT_WEIGHT, history->hits * ONE);
-    uint32_t mean_gap = learn_gap(model, history, gap);
-    uint32_t steady = steady_run(model, history, gap, mean_gap);
-    uint32_t burst = burst_run(model, history);
-    /* Left to trap, each use costs a trap and a pair, and one more pair for whom it displaces. */
-    uint32_t gain = excess((model->trap + 2 * ONE) * ONE / (mean_gap + ONE), ONE);
-
-    if (burst > steady && burst >= SIXTEENTHS(BUSY_REACH, break_even(model)))
-        gain = ONE;
-    history->gain = (uint8_t)least(gain, ONE);
-    history->run = most(steady, burst) / ONE;
-    history->unused = history->hits = 0;
-}
-
-/*
- * While only the heaviest user preloads, it stays the owner and pays nothing. As soon as another
- * does, it pays a pair in every round. So the others hold back until together they gain more.
- */
-bool vfpu__cost_preloads(struct cost_model *model, struct cost_history *history, bool displaces)
-{
-    if (!history->run || model->credit)
-        return false;
-    if (!displaces || !peak_is_anothers(model, history) || history->gain >= model->peak)
-        return true;
-    return others_gain(model, history) >= excess(SIXTEENTHS(CONTENTION, ONE), history->gain);
-}
-
-static void add_demand(struct cost_model *model, struct cost_history *history)
-{
-    bool new_peak = history->gain > model->peak || !peak_is_anothers(model, history);
-
-    history->seen = model->demand += history->gain;
-    if (new_peak) {
-        model->peak = history->gain;
-        model->peak_at = model->demand;
-    }
-}
-
-/*
- * Contexts that preload take each other's owner hits, and so confirm each other's need to preload.
- * So now and then the vCPU tries a truce, with no preloads, for as long as that costs no more.
- */
+/* Accounts for a preload that the truce withheld. An owner hit might have been one anyway. */
 static void keep_truce(struct cost_model *model, enum slice_outcome outcome)
 {
-    uint32_t stake = TRUCE_STAKE * break_even(model), spacing = TRUCE_SPACING * stake / ONE;
-    uint32_t cost = outcome == SLICE_TRAPPED     ? break_even(model)
-                    : outcome == SLICE_PRELOADED ? ONE
-                                                 : 0;
+    int32_t gain = outcome == SLICE_TRAPPED     ? -model->trap
+                   : outcome == SLICE_UNUSED    ? ONE
+                   : outcome == SLICE_OWNER_HIT ? ONE / 2
+                                                : 0;
 
-    model->slices++;
-    if (model->credit) {
-        model->credit = least(excess(model->credit + model->rate, cost), 2 * stake);
-        if (!model->credit || model->slices == TRUCE_MAX * spacing)
-            model->credit = model->slices = 0;
-    } else if (model->slices < spacing) {
-        model->spent = least(model->spent + cost, UINT32_MAX / 2);
-    } else {
-        model->rate = model->spent / model->slices;
-        model->credit = stake;
-        model->spent = model->slices = 0;
-    }
+    model->truce = within(model->truce + gain, 0, TRUCE_MAX * model->trap);
+}
+
+static void plan_run(struct cost_model *model, struct cost_history *history)
+{
+    int32_t loss = ONE - gap_saving(model, history) * GAP_WEIGHT / ONE;
+    int32_t debt = within(history->debt + loss, -CREDIT_MAX, DEBT_MAX);
+    /* A few traps say little about one context, so the whole vCPU's debt counts as well. */
+    int32_t run = run_for(debt + model->debt * VCPU_SHARE / model->trap + HEAD_START);
+
+    if (!history->gap && run < BURST_RUN)
+        run = BURST_RUN;
+    /*
+     * Contexts that preload take each other's owner hits, and so confirm each other's need to
+     * preload. When a trap unexpectedly pays for itself, a truce tries the vCPU with no preloads.
+     */
+    if (loss <= 0 && history->debt >= 0 && !model->truce)
+        model->truce = 1;
+    *history = (struct cost_history){.debt = debt, .run = slices_for(model, run), .planned = true};
 }
 
 void vfpu__cost_observe(struct cost_model *model, struct cost_history *history,
                         enum slice_outcome outcome)
 {
-    if (outcome == SLICE_UNUSED && history->unused < UINT16_MAX)
-        history->unused++;
-    if (outcome == SLICE_TRAPPED)
+    int32_t loss = outcome == SLICE_PRELOADED ? 0 : -VCPU_WEIGHT;
+
+    if (model->truce && in_run(model, history))
+        keep_truce(model, outcome);
+    /* Runs can fall into step with bursts and never see a gap, so some truces need no reason. */
+    if (outcome == SLICE_PRELOADED &&
+        (model->preloaded += ONE) >= TRUCE_SPACING * TRUCE_MAX * model->trap) {
+        model->preloaded = 0;
+        model->truce = TRUCE_MAX * model->trap;
+    }
+    if (outcome == SLICE_TRAPPED) {
         plan_run(model, history);
-    else if (history->run)
-        history->run--;
-    else if (outcome == SLICE_OWNER_HIT && history->hits < UINT16_MAX)
-        history->hits++;
-    add_demand(model, history);
-    keep_truce(model, outcome);
+        loss = model->trap;
+    } else if (history->slices < UINT32_MAX) {
+        if (history->slices++ == 0)
+            history->began = model->slices;
+        history->gap += outcome == SLICE_UNUSED;
+    }
+    model->debt =
+        within(model->debt + loss, -VCPU_DEBT_MAX * model->trap, VCPU_DEBT_MAX * model->trap);
+    model->slices++;
 }

@@ -15,27 +15,21 @@ enum slice_outcome {
 
 /* For each context. Starts as zeros, and takes at most 32 bytes. */
 struct cost_history {
-    uint32_t run;     /* slices left in which to preload */
-    uint16_t unused;  /* slices behind a closed gate since the last trap */
-    uint16_t hits;    /* owner hits since the run ended */
-    uint32_t gap_sum; /* of the gaps before the last `traps` traps */
-    uint32_t reach;   /* how long a run its bursts call for */
-    uint32_t seen;    /* the vCPU's `demand` after this context's last slice */
-    uint8_t traps;
-    uint8_t doubt; /* that its use comes in bursts */
-    uint8_t gain;  /* what preloading saves it in a slice, up to one pair */
+    int32_t debt;    /* what its traps have lost against preloading, in traps */
+    uint32_t run;    /* for how many of `slices` it is preloaded, if `planned` */
+    uint32_t slices; /* its own, since its last trap */
+    uint32_t gap;    /* those of them behind a closed gate */
+    uint32_t began;  /* the vCPU's `slices` at the first of them */
+    bool planned;    /* false in its first run */
 };
 
 /* For each vCPU. Takes at most 64 bytes. */
 struct cost_model {
-    uint32_t trap;    /* its cost, in pairs of a save and a restore */
-    uint32_t demand;  /* the gains of all slices, summed; it wraps */
-    uint32_t peak;    /* the largest gain in the last round of contexts */
-    uint32_t peak_at; /* `demand` after the slice that had it */
-    uint32_t slices;  /* since the last truce began or ended */
-    uint32_t spent;   /* on those slices, outside a truce */
-    uint32_t rate;    /* the mean cost of a slice before this truce */
-    uint32_t credit;  /* what this truce may yet lose; 0 outside one */
+    int32_t trap;      /* its cost, in pairs of a save and a restore */
+    int32_t debt;      /* what the vCPU has lost against `eager`, in pairs */
+    int32_t truce;     /* what the truce has saved, in pairs; it ends at 0 */
+    int32_t preloaded; /* the cost of the preloads since the last regular truce, in pairs */
+    uint32_t slices;   /* of all contexts; it wraps */
 };
 
 void vfpu__cost_init(struct cost_model *model, const struct vfpu_policy *policy);
@@ -43,8 +37,8 @@ void vfpu__cost_init(struct cost_model *model, const struct vfpu_policy *policy)
 /* Starts a new context's history from what is known of the context that creates it. */
 void vfpu__cost_inherit(struct cost_history *history, const struct cost_history *creator);
 
-/* Asked on the way in. `displaces` says that a preload would evict an owner. */
-bool vfpu__cost_preloads(struct cost_model *model, struct cost_history *history, bool displaces);
+/* Asked on the way in. */
+bool vfpu__cost_preloads(const struct cost_model *model, const struct cost_history *history);
 
 /* Told at the end of every slice. */
 void vfpu__cost_observe(struct cost_model *model, struct cost_history *history,

@@ -50,7 +50,7 @@ static inline bool rule_preloads(struct core_cpu *cpu, struct core_context *cont
     if (holds_another_domain(cpu, context->domain) || context->pinned)
         return true;
     if (UNLIKELY(cpu->policy.restore == VFPU_RESTORE_COST))
-        return vfpu__cost_preloads(&cpu->model, &context->history, cpu->owner != NULL);
+        return vfpu__cost_preloads(&cpu->model, &context->history);
     return rule_expects_use(cpu, context);
 }
 

@@ -2,81 +2,96 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "tools/bench/auto_cell.h"
 #include "tools/bench/bench.h"
-#include "tools/replay/shapes.h"
 
-#define SLICES   20000
-#define SEED     2006 /* not one of those that the rule was tuned on */
-#define AIM      0.05
-#define UNIT     "% of eager"
-#define NOTE_MAX 128
+#define SEED        2006 /* not one of those that the rule was tuned on */
+#define SHORT_BOUND 0.20
+#define LONG_BOUND  0.15
+#define AIM         0.10
+#define UNIT        "% of eager"
+#define TEXT_MAX    160
 
+static const unsigned lengths[] = {100, 300, 1000, AUTO_LONG_LIFE};
 static const unsigned context_counts[] = {2, 3, 4, 8, 16};
 
+/* The cells of one family of patterns at one length. */
 struct tally {
-    unsigned cells, within_aim;
-    double sum, worst;
+    char group[TEXT_MAX];
+    double bound;
+    unsigned cells, within_bound, within_aim;
+    double worst;
+    char worst_at[2 * TEXT_MAX];
+    double whole_sum, whole_worst; /* of the excess with no trap allowed */
 };
 
-static void add_cell(struct bench *bench, const char *group, const struct shape *shape,
-                     const struct cell *cell, unsigned contexts, size_t ratio)
+static void add_cell(struct bench *bench, struct tally *tally, const struct pattern *pattern,
+                     unsigned contexts, const struct auto_cell *cell)
 {
-    char note[NOTE_MAX];
+    char note[TEXT_MAX];
 
-    snprintf(note, sizeof(note), "%s%u contexts, trap %g: auto %.3f, %s %.3f",
-             bench->verbose ? "" : "worst at ", contexts, shape_ratios[ratio], cell->cost,
-             cell->rival, cell->cost - cell->excess);
-    bench_add(bench, group, shape->name, 100 * cell->excess, UNIT, NULL, note);
+    snprintf(note, sizeof(note), "%u contexts, trap %g: auto %.3f, %s %.3f", contexts, cell->trap,
+             cell->cost, cell->rival, cell->rival_cost);
+    if (bench->verbose)
+        bench_add(bench, tally->group, pattern->name, 100 * cell->excess, UNIT, NULL, note);
+    if (cell->excess > tally->worst) {
+        tally->worst = cell->excess;
+        snprintf(tally->worst_at, sizeof(tally->worst_at), "%s, %s", pattern->name, note);
+    }
+    tally->cells++;
+    tally->within_bound += cell->excess <= tally->bound;
+    tally->within_aim += cell->excess <= AIM;
+    tally->whole_sum += cell->cost - cell->rival_cost;
+    tally->whole_worst = fmax(tally->whole_worst, cell->cost - cell->rival_cost);
 }
 
-static bool run_shape(struct bench *bench, const char *group, const struct shape *shape,
-                      uint64_t *seed, struct tally *tally)
+static void add_summary(struct bench *bench, const struct tally *tally, bool long_life)
 {
-    struct cell cells[SHAPE_RATIOS], worst = {.excess = -INFINITY};
-    size_t worst_count = 0, worst_ratio = 0;
+    char note[TEXT_MAX];
 
-    for (size_t i = 0; i < (bench->quick ? 1 : COUNT_OF(context_counts)); i++) {
-        if (!shape_judge(shape, context_counts[i], SLICES, ++*seed, cells))
-            return false;
-        for (size_t ratio = 0; ratio < SHAPE_RATIOS; ratio++) {
-            tally->cells++;
-            tally->within_aim += cells[ratio].excess <= AIM;
-            tally->sum += cells[ratio].excess;
-            if (bench->verbose)
-                add_cell(bench, group, shape, &cells[ratio], context_counts[i], ratio);
-            if (cells[ratio].excess > worst.excess) {
-                worst = cells[ratio];
-                worst_count = i;
-                worst_ratio = ratio;
-            }
+    snprintf(note, sizeof(note), "%s: %u of %u cells are within %g%%%s, and %u within %g%%",
+             tally->within_bound == tally->cells ? "met" : "MISSED", tally->within_bound,
+             tally->cells, 100 * tally->bound, long_life ? "" : " and a trap a context",
+             tally->within_aim, 100 * AIM);
+    bench_add(bench, tally->group, "mean", 100 * tally->whole_sum / tally->cells, UNIT, NULL, note);
+    bench_add(bench, tally->group, "worst", 100 * tally->whole_worst, UNIT, NULL,
+              long_life ? tally->worst_at : NULL);
+    if (!long_life)
+        bench_add(bench, tally->group, "worst, less a trap a context", 100 * tally->worst, UNIT,
+                  NULL, tally->worst_at);
+}
+
+static bool run_family(struct bench *bench, const struct pattern_family *family, unsigned slices)
+{
+    const bool long_life = slices >= AUTO_LONG_LIFE;
+    struct tally tally = {.bound = long_life ? LONG_BOUND : SHORT_BOUND,
+                          .worst = -INFINITY,
+                          .whole_worst = -INFINITY};
+    struct auto_cell cells[AUTO_TRAP_COSTS];
+    uint64_t seed = (uint64_t)SEED * slices;
+
+    snprintf(tally.group, sizeof(tally.group), "%u slices, %s", slices, family->name);
+    for (const struct pattern *pattern = family->patterns; pattern->name; pattern++) {
+        for (size_t i = 0; i < (bench->quick ? 1 : COUNT_OF(context_counts)); i++) {
+            if (!auto_judge(pattern, context_counts[i], slices, ++seed, cells))
+                return false;
+            for (size_t trap = 0; trap < AUTO_TRAP_COSTS; trap++)
+                add_cell(bench, &tally, pattern, context_counts[i], &cells[trap]);
         }
     }
-    if (!bench->verbose)
-        add_cell(bench, group, shape, &worst, context_counts[worst_count], worst_ratio);
-    tally->worst = fmax(tally->worst, worst.excess);
-    return true;
-}
-
-static bool run_shapes(struct bench *bench, const char *group, const struct shape *shapes)
-{
-    struct tally tally = {.worst = -INFINITY};
-    uint64_t seed = SEED;
-    char note[NOTE_MAX];
-
-    for (const struct shape *shape = shapes; shape->name; shape++)
-        if (!run_shape(bench, group, shape, &seed, &tally))
-            return false;
-    snprintf(note, sizeof(note), "%u of %u cells are within %g%%", tally.within_aim, tally.cells,
-             100 * AIM);
-    bench_add(bench, group, "all cells: worst", 100 * tally.worst, UNIT, NULL, note);
-    bench_add(bench, group, "all cells: mean", 100 * tally.sum / tally.cells, UNIT, NULL, NULL);
+    add_summary(bench, &tally, long_life);
     return true;
 }
 
 static bool run(struct bench *bench)
 {
-    return run_shapes(bench, "tuned on", tuning_shapes) &&
-           run_shapes(bench, "held out", held_out_shapes);
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        for (const struct pattern_family *family = pattern_families; family->name; family++) {
+            if (!run_family(bench, family, lengths[i]))
+                return false;
+        }
+    }
+    return true;
 }
 
 const struct benchmark bench_auto = {
