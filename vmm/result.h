@@ -78,10 +78,11 @@ struct trap_site {
 
 struct guest_result {
     char *const *argv;
-    int exit_code;      /* its first process's; EXIT_CODE_NONE if the guest never ended */
-    const char *pinned; /* the reason, or NULL */
-    char *fault;        /* what ended its first process, if a signal did, or NULL */
-    uint64_t threads;   /* that it ever had */
+    int exit_code;          /* its first process's; EXIT_CODE_NONE if the guest never ended */
+    const char *pinned;     /* the reason, or NULL */
+    char *fault;            /* what ended its first process, if a signal did, or NULL */
+    bool ran_out_of_memory; /* something was refused for --memory */
+    uint64_t threads;       /* that it ever had */
     struct counts counts;
     struct syscall_count syscalls[SYSCALL_ROWS];
     uint32_t large_numbers[SYSCALL_ROWS - SYSCALL_NUMBERS];

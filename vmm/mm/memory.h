@@ -27,12 +27,21 @@ struct budget {
     uint64_t writable; /* at most `limit` */
     uint64_t backed;   /* writable or not */
     size_t blocks;
+    bool ran_out; /* something was refused for `limit` */
 };
+
+static inline bool budget_has_room(struct budget *budget, uint64_t size)
+{
+    bool has_room = budget->writable <= budget->limit && size <= budget->limit - budget->writable;
+
+    budget->ran_out |= !has_room;
+    return has_room;
+}
 
 /* Charges for memory that the monitor keeps on a guest's behalf. False if that passes the limit. */
 static inline bool budget_charge(struct budget *budget, uint64_t size)
 {
-    if (budget->writable > budget->limit || size > budget->limit - budget->writable)
+    if (!budget_has_room(budget, size))
         return false;
     budget->writable += size;
     return true;

@@ -48,10 +48,10 @@ static struct usage usage_of(const struct space *space, guest_addr start, guest_
     return usage;
 }
 
-static bool can_afford(const struct budget *budget, struct usage before, struct usage after)
+static bool can_afford(struct budget *budget, struct usage before, struct usage after)
 {
     return (after.writable <= before.writable ||
-            budget->writable + (after.writable - before.writable) <= budget->limit) &&
+            budget_has_room(budget, after.writable - before.writable)) &&
            (after.backed <= before.backed ||
             budget->backed + (after.backed - before.backed) <= budget->limit + READ_ONLY_ALLOWANCE);
 }

@@ -53,6 +53,7 @@ static void end_guest(struct guest *guest)
     const struct commons *commons = guest->commons;
 
     guest->result->exit_code = guest->life.exit_code;
+    guest->result->ran_out_of_memory = guest->life.budget.ran_out;
     guest_clean_up(guest);
     if (--commons->sched->live_guests == 0)
         commons->result->wall_ns = now_ns() - commons->result->start_ns;
