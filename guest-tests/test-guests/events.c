@@ -164,7 +164,7 @@ static void stream_sockets(void)
 {
     int ends[2], type = 0;
     socklen_t size = sizeof(type);
-    struct sockaddr name;
+    struct sockaddr name = {0};
     struct stat st;
 
     SHOW(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
@@ -172,7 +172,7 @@ static void stream_sockets(void)
     SHOW(fcntl(ends[1], F_GETFD) + fcntl(ends[1], F_GETFL));
     SHOW(getsockopt(ends[0], SOL_SOCKET, SO_TYPE, &type, &size) + type);
     size = sizeof(name);
-    SHOW(getsockname(ends[0], &name, &size) ? -1 : (long)(100 * size + name.sa_family));
+    SHOW(getsockname(ends[0], &name, &size) + (long)size + name.sa_family);
     SHOW(recv(ends[0], buffer, 8, MSG_DONTWAIT));
     SHOW(write(ends[0], "forth", 5) + send(ends[1], "back", 4, 0));
     SHOW(waiting_in(ends[1]));

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "guest-tests/lib/scenes.h"
@@ -182,12 +183,31 @@ static void commanding(void)
     SHOW(socket(AF_INET, SOCK_STREAM, 0));
 }
 
+/* `path` is a terminal. The last line shows whether it can be changed. */
+static void typing(void)
+{
+    enum {
+        GET_SETTINGS_2 = 0x2a,
+        SETTINGS_2_SIZE = 44
+    };
+    char settings[SETTINGS_2_SIZE] = "";
+    int fd = open(path, O_RDONLY);
+    struct termios plain;
+
+    SHOW(syscall(SYS_ioctl, fd, _IOR('T', GET_SETTINGS_2, settings), settings));
+    guest_print("settings", guest_hash(0, settings, sizeof(settings)));
+    SHOW(tcgetattr(fd, &plain));
+    SHOW(tcsetattr(fd, TCSANOW, &plain));
+    plain.c_lflag ^= ECHO;
+    SHOW(tcsetattr(fd, TCSANOW, &plain));
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
         SCENE(reading), SCENE(mapping),  SCENE(listing),    SCENE(writing),
         SCENE(seeing),  SCENE(changing), SCENE(filling),    SCENE(locking),
-        SCENE(holding), SCENE(counting), SCENE(commanding),
+        SCENE(holding), SCENE(counting), SCENE(commanding), SCENE(typing),
     };
 
     if (argc < 3)

@@ -274,7 +274,7 @@ static void itself(void)
     SHOW(readlink("/proc/self/exe", path, sizeof(path) - 1) > 0);
     puts(path);
     for (int i = 0; i < 2; i++)
-        SHOW(read(open("/proc/self/exe", O_RDONLY), magic, 4) + strcmp(magic, "\177ELF"));
+        SHOW(read(open("/proc/self/exe", O_RDONLY), magic, 4) + magic[1]);
     SHOW(pthread_getattr_np(pthread_self(), &attributes));
     pthread_attr_getstack(&attributes, &stack, &size);
     SHOW((char *)stack < path && path < (char *)stack + size);

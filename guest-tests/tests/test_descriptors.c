@@ -1,5 +1,6 @@
 /* Events, sockets, scratch files and locks, against Linux's own. */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -95,6 +96,21 @@ START_TEST(unsupported_commands_are_named)
 }
 END_TEST
 
+START_TEST(a_terminal_is_read_and_not_changed)
+{
+    int master = posix_openpt(O_RDWR | O_NOCTTY);
+
+    if (master < 0 || unlockpt(master))
+        test_skip("this host has no pseudo-terminals");
+
+    const char *ours = machine_run("$T/files typing /dev/stdin <%s", ptsname(master)).out;
+    const char *native = machine_shell("$T/files typing /dev/stdin <%s", ptsname(master)).out;
+    int same = (int)(strlen(native) - strlen(" = 0\n"));
+
+    ck_assert_str_eq(ours, machine_text("%.*s: Operation not permitted\n", same, native));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, events_are_as_in_linux, 0, 2);
@@ -106,4 +122,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_lock_of_the_host_holds_a_guest_up);
     tcase_add_test(tests, a_lock_of_a_guest_holds_the_host_up);
     tcase_add_test(tests, unsupported_commands_are_named);
+    tcase_add_test(tests, a_terminal_is_read_and_not_changed);
 }

@@ -100,6 +100,7 @@ START_TEST(real_paths_can_be_found)
     make_tree();
     machine_match("--dir $S/alias/share",
                   "/usr/bin/realpath -e $S/alias/share/data /bin/sh /usr/bin/../lib", false);
+    ck_assert_str_eq(machine_run("--dir $S/prefix ls -l $S/prefix/share").err, "");
 }
 END_TEST
 
@@ -113,6 +114,8 @@ static const struct {
     {"--dir plain touch plain/new", "plain/new", "plain:rw"},
     {"sh -c 'echo >>plain/notes'", "plain/notes", "plain:rw"},
     {"sh -c plain/script", "plain/script", "plain"},
+    {"$T/files counting plain/notes", "plain/notes", "plain:rw"},
+    {"sh -c 'cat plain/notes; read line <home/tok\\en'", "plain/notes", "plain"},
     {"cat plain/none", NULL, NULL},
 };
 

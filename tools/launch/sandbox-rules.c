@@ -63,6 +63,7 @@ static const int always[] = {
     S(lseek),
     S(fstat),
     S(newfstatat),
+    S(readlinkat),
     S(stat), /* musl uses these two where glibc uses the one above */
     S(lstat),
     S(fsync),
@@ -82,7 +83,7 @@ static const int always[] = {
     S(uname),
 };
 
-static const int for_dirs[] = {S(openat2), S(fstatfs), S(getdents64), S(readlinkat), S(faccessat2)};
+static const int for_dirs[] = {S(openat2), S(fstatfs), S(getdents64), S(faccessat2)};
 static const int for_writable_dirs[] = {S(mkdirat), S(unlinkat), S(renameat),
                                         S(linkat),  S(fchmod),   S(utimensat)};
 

@@ -16,6 +16,7 @@ struct file file_prototype(struct guest *guest, const struct file_ops *ops, mode
                          .flags = flags,
                          .host_fd = -1,
                          .mode = mode,
+                         .device = view_device(guest->index),
                          .inode = ++guest->life.view.inodes};
 }
 

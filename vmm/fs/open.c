@@ -23,7 +23,7 @@ static long list_way(struct thread *thread, struct file *file, struct listing *l
     if (played_is_folder(file->path))
         return played_list(thread, file, listing);
     /* An empty listing would be a lie. */
-    refusal_note(thread->process, file->path, false);
+    refusal_note(thread->process, file->path, "", false);
     return -EACCES;
 }
 
@@ -98,7 +98,7 @@ static int open_place(struct process *process, struct place *place, int flags, m
         *file = bare_file(place, place->area == AREA_WAY ? &way_ops : place->device);
         return 0;
     default:
-        refusal_note(process, place->walk.path, false);
+        refusal_note(process, place->walk.path, "", false);
         return -EACCES;
     }
 }
@@ -189,7 +189,7 @@ int open_nameless(struct process *process, const char *label, bool close_on_exec
 int view_open_program(struct process *process, const char *path, char real[PATH_MAX])
 {
     struct place place;
-    struct file file;
+    struct file file = {0};
     int error = place_find(process, place_cwd(process), path, FIND_FOLLOW, &place);
 
     if (error ? strcmp(path, process->program_path) == 0 : place.area == AREA_PROGRAM) {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,14 +14,16 @@
 
 #define OWNER_SHIFT 6 /* from R_OK to S_IRUSR */
 
+/* With nothing shown, a guest does not learn where the monitor runs, and starts here. */
+static const char false_cwd[] = "/";
+
 const char *place_cwd(const struct process *process)
 {
     const struct dirs *dirs = process->guest->commons->dirs;
 
     if (process->files.cwd)
         return process->files.cwd;
-    /* With nothing shown, a guest does not learn where the monitor runs. */
-    return dirs->shown.count || process->guest->life.view.shown.count ? dirs->cwd : "/";
+    return dirs->shown.count || process->guest->life.view.shown.count ? dirs->cwd : false_cwd;
 }
 
 static int look_at_host(struct place *place, enum area area)
@@ -94,10 +95,9 @@ static int look(struct process *process, struct place *place)
 
 static int refuse(struct process *process, const struct place *place, int flags, int error)
 {
-    char path[sizeof(place->walk.path) + sizeof(place->walk.buffer) + 1];
+    const char *rest = place->walk.rest;
 
-    snprintf(path, sizeof(path), "%s/%s", place->walk.path, place->walk.rest);
-    refusal_note(process, path, flags & FIND_CHANGE);
+    refusal_note(process, place->walk.path, rest + strspn(rest, "/"), flags & FIND_CHANGE);
     return error;
 }
 
@@ -111,8 +111,8 @@ static int follow(const struct process *process, struct place *place)
     return walk_follow(&place->walk, place->target);
 }
 
-int place_find(struct process *process, const char *base, const char *path, int flags,
-               struct place *place)
+static int find(struct process *process, const char *base, const char *path, int flags,
+                struct place *place)
 {
     struct walk *walk = &place->walk;
     int hidden = -ENOENT, error = *path ? walk_start(walk, base, path) : -ENOENT;
@@ -152,6 +152,16 @@ int place_find(struct process *process, const char *base, const char *path, int 
         !process->guest->life.view.shown.count && strcmp(walk->path, "/proc/self/fd") != 0)
         return refuse(process, place, flags, hidden);
     return 0;
+}
+
+int place_find(struct process *process, const char *base, const char *path, int flags,
+               struct place *place)
+{
+    int error = find(process, base, path, flags, place);
+
+    if (error == -ENOENT && base == false_cwd && path[0] && path[0] != '/')
+        refusal_note(process, process->commons->dirs->cwd, path, flags & FIND_CHANGE);
+    return error;
 }
 
 int place_check_change(struct process *process, const struct place *place)

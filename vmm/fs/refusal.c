@@ -15,36 +15,37 @@ enum rank {
     RANK_ARGUMENT,
 };
 
-/* What run-time libraries look at, or try to write their caches to, whatever the program. */
-static const char *const routine[] = {"/sys", "/run", "/var/run", "/var/tmp", "/var/cache", "/usr"};
-
+/* Whether an argument, or a word of a script in one, is a path that ends in `name`. */
 static bool is_argument(char *const *argv, const char *name)
 {
     size_t length = strlen(name);
 
     for (size_t i = 1; length && argv && argv[0] && argv[i]; i++)
         for (const char *at = argv[i]; (at = strstr(at, name)); at++)
-            if ((at == argv[i] || strchr("/=<> '\"", at[-1])) && strchr("/;) '\"", at[length]))
+            if ((at == argv[i] || strchr("/=<> '\"", at[-1])) &&
+                strchr(";) '\"\n", at[length + (at[length] == '/')]))
                 return true;
     return false;
 }
 
-static enum rank rank_of(const struct process *process, const char *path, bool is_folder)
+static enum rank rank_of(const struct process *process, const char *path, bool is_folder,
+                         bool to_change)
 {
+    bool is_system = path_is_within(path, "/usr") || path_is_within(path, "/etc");
+
     /* No --dir shows these. */
     if (path_is_within(path, "/proc") || path_is_within(path, "/dev"))
         return RANK_NONE;
-    if (is_argument(process_result(process)->argv, basename(path)))
+    if (is_argument(process_result(process)->argv, strrchr(path, '/') + 1))
         return RANK_ARGUMENT;
-    for (size_t i = 0; i < COUNT_OF(routine); i++)
-        if (path_is_within(path, routine[i]))
-            return RANK_NONE;
-    if (strstr(path, "/__pycache__") || strstr(path, "/hsperfdata_"))
+    /* Run-time libraries look at these, or try to keep caches there, whatever the program. */
+    if (path_is_within(path, "/sys") || (is_system && to_change) || strstr(path, "/__pycache__") ||
+        strstr(path, "/hsperfdata_"))
         return RANK_NONE;
-    return is_folder || strstr(path, "/.") ? RANK_OPTIONAL : RANK_ORDINARY;
+    return is_system || is_folder || strstr(path, "/.") ? RANK_OPTIONAL : RANK_ORDINARY;
 }
 
-void refusal_note(struct process *process, const char *given, bool to_change)
+void refusal_note(struct process *process, const char *base, const char *given, bool to_change)
 {
     struct view *view = &process->guest->life.view;
     struct guest_result *result = process->guest->result;
@@ -53,7 +54,7 @@ void refusal_note(struct process *process, const char *given, bool to_change)
     struct stat st;
 
     /* It is the folder of the real file that must be shown. */
-    if (walk_start(&walk, "/", given))
+    if (walk_start(&walk, base, given))
         return;
     while (!walk_is_over(&walk))
         if (walk_step(&walk) ||
@@ -61,7 +62,7 @@ void refusal_note(struct process *process, const char *given, bool to_change)
             return;
 
     bool exists = stat(walk.path, &st) == 0, is_folder = exists && S_ISDIR(st.st_mode);
-    enum rank rank = rank_of(process, walk.path, is_folder);
+    enum rank rank = rank_of(process, walk.path, is_folder, to_change);
 
     memcpy(folder, walk.path, sizeof(folder));
     if (!is_folder)

@@ -7,9 +7,9 @@
 struct process;
 
 /*
- * The process was refused the absolute `path`. This counts if the host has it or, for a change,
- * its folder.
+ * The process was refused `path`, which starts at `base`. This counts if the host has it or, for a
+ * change, its folder.
  */
-void refusal_note(struct process *process, const char *path, bool to_change);
+void refusal_note(struct process *process, const char *base, const char *path, bool to_change);
 
 #endif

@@ -83,7 +83,8 @@ int scratch_create(struct guest *guest, const char *path, mode_t mode, struct no
     if (!node)
         return -ENOMEM;
     *node = (struct node){.fd = -1,
-                          .stat = {.st_ino = ++guest->life.view.inodes,
+                          .stat = {.st_dev = view_device(guest->index),
+                                   .st_ino = ++guest->life.view.inodes,
                                    .st_uid = getuid(),
                                    .st_gid = getgid(),
                                    .st_blksize = PAGE}};

@@ -29,6 +29,9 @@ static const char *const system_trees[] = {"/usr",
 /* A program in a folder of one of these names is installed in the folder above. */
 static const char *const program_folders[] = {"bin", "sbin", "libexec", "shims"};
 
+static const char *const common_folders[] = {"/",    "/home", "/root", "/var",
+                                             "/srv", "/mnt",  "/media"};
+
 /* All that is shown of a prefix that holds much else. */
 static const char *const prefix_parts[] = {"bin", "sbin", "libexec", "lib", "lib64"};
 
@@ -55,14 +58,17 @@ static bool is_public(const char *path)
     return stat(path, &st) == 0 && (st.st_mode & S_IROTH);
 }
 
-/* The root, a home folder or one above it, ~/.local, and a folder that anybody may fill. */
+/* A common folder, a home folder or one above it, ~/.local, and a folder that anybody may fill. */
 static bool holds_much_else(const char *prefix)
 {
     const char *home = getenv("HOME");
     struct stat st, other;
 
-    if (stat(prefix, &st) || (st.st_mode & S_ISVTX) || !prefix[1] || path_is_child(prefix, "/") ||
-        path_is_child(prefix, "/home") || strcmp(basename(prefix), ".local") == 0)
+    for (size_t i = 0; i < COUNT_OF(common_folders); i++)
+        if (strcmp(prefix, common_folders[i]) == 0)
+            return true;
+    if (stat(prefix, &st) || (st.st_mode & S_ISVTX) || path_is_child(prefix, "/home") ||
+        strcmp(basename(prefix), ".local") == 0)
         return true;
     return home &&
            (path_is_within(home, prefix) ||

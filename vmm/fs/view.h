@@ -2,8 +2,12 @@
 #ifndef VMM_VIEW_H
 #define VMM_VIEW_H
 
+#include <sys/sysmacros.h>
+
 #include "vmm/fs/scratch.h"
 #include "vmm/fs/shown.h"
+
+#define DEVICE_MAJOR_UNUSED 0xfff
 
 struct guest;
 
@@ -24,6 +28,12 @@ struct view {
  */
 bool view_show_system(struct guest *guest, const char *path);
 bool view_show_script(struct guest *guest, const char *path);
+
+/* The device of what has none on the host. Locks must not take one guest's file for another's. */
+static inline dev_t view_device(size_t guest_index)
+{
+    return makedev(DEVICE_MAJOR_UNUSED, (unsigned)guest_index);
+}
 
 /* Also on zeros, and a second time. */
 void view_destroy(struct guest *guest);

@@ -2,6 +2,7 @@
 #include <asm/ioctls.h>
 #include <asm/termbits.h>
 #include <linux/fs.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -118,7 +119,7 @@ SYSCALL(flock, int fd, int operation)
 {
     struct file *file = file_get(thread->process, fd);
     int what = operation & ~LOCK_NB;
-    short type = what == LOCK_SH ? F_RDLCK : what == LOCK_EX ? F_WRLCK : F_UNLCK;
+    short type = (short)(what == LOCK_SH ? F_RDLCK : what == LOCK_EX ? F_WRLCK : F_UNLCK);
 
     if (type == F_UNLCK && what != LOCK_UN)
         return -EINVAL;
@@ -185,15 +186,32 @@ SYSCALL(fcntl, int fd, int command, uint64_t value)
 }
 
 /* A guest may ask about a terminal, and may not change it. */
+static bool ask_host(const struct file *file, uint32_t request, struct termios2 *answer)
+{
+    return S_ISCHR(file->mode) && file->host_fd >= 0 &&
+           syscall(SYS_ioctl, file->host_fd, request, answer) == 0;
+}
+
 static int ask_terminal(struct thread *thread, const struct file *file, uint32_t request,
                         guest_addr to, size_t size)
 {
     struct termios2 answer = {0};
 
-    if (!S_ISCHR(file->mode) || file->host_fd < 0 ||
-        syscall(SYS_ioctl, file->host_fd, request, &answer))
-        return -ENOTTY;
-    return guest_write(thread->space, to, &answer, size);
+    return ask_host(file, request, &answer) ? guest_write(thread->space, to, &answer, size)
+                                            : -ENOTTY;
+}
+
+/* Node puts back the settings that it found, and aborts on any error but EPERM. */
+static long set_terminal(struct thread *thread, const struct file *file, uint32_t request,
+                         guest_addr from, size_t size)
+{
+    struct termios2 now = {0}, wanted = {0};
+
+    if (!ask_host(file, TCGETS2, &now))
+        return unsupported(thread, -ENOTTY, other_ioctls, request);
+    if (guest_read(thread->space, &wanted, from, size))
+        return -EFAULT;
+    return memcmp(&wanted, &now, size) ? unsupported(thread, -EPERM, other_ioctls, request) : 0;
 }
 
 static int count_waiting(struct thread *thread, struct file *file, guest_addr to)
@@ -222,6 +240,14 @@ SYSCALL(ioctl, int fd, uint32_t request, guest_addr at)
         return ask_terminal(thread, file, request, at, sizeof(struct termios));
     case TCGETS2:
         return ask_terminal(thread, file, request, at, sizeof(struct termios2));
+    case TCSETS:
+    case TCSETSW:
+    case TCSETSF:
+        return set_terminal(thread, file, request, at, sizeof(struct termios));
+    case TCSETS2:
+    case TCSETSW2:
+    case TCSETSF2:
+        return set_terminal(thread, file, request, at, sizeof(struct termios2));
     case TIOCGWINSZ:
         return ask_terminal(thread, file, request, at, sizeof(struct winsize));
     case TIOCGPGRP: /* no guest has a controlling terminal */

@@ -178,6 +178,15 @@ SYSCALL(readlinkat, int dirfd, guest_addr path, guest_addr to, int capacity)
     return guest_write(thread->space, to, place.target, size) ? -EFAULT : (long)size;
 }
 
+/* `ls -l` asks, and is silent about this error alone. */
+SYSCALL(getxattr, guest_addr path)
+{
+    struct place place;
+    int error = path_find(thread, AT_FDCWD, path, 0, &place);
+
+    return error ? error : -EOPNOTSUPP;
+}
+
 SYSCALL(getcwd, guest_addr to, uint64_t capacity)
 {
     const char *cwd = place_cwd(thread->process);
@@ -283,5 +292,9 @@ const struct syscall path_calls[] = {
     CALL(chdir),
     CALL(fchdir),
     CALL(umask),
+    CALL(getxattr),
+    CALL_AS(lgetxattr, getxattr),
+    CALL_AS(listxattr, getxattr),
+    CALL_AS(llistxattr, getxattr),
     {0},
 };

@@ -62,8 +62,10 @@ static long prepare(struct thread *thread, int fd, const struct message *message
 
     if (error)
         return error;
-    if (flags & ~MESSAGE_FLAGS)
-        return call_unsupported(thread, -EOPNOTSUPP, "%#x", flags & ~MESSAGE_FLAGS);
+    if (flags & ~MESSAGE_FLAGS) {
+        call_unsupported(thread, 0, "%#x", flags & ~MESSAGE_FLAGS);
+        return -EOPNOTSUPP;
+    }
     if (vector && message->count > PIECES_MAX)
         return -EMSGSIZE;
     return describe_transfer(thread, message->vector, message->count, vector, transfer);
