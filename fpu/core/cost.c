@@ -20,7 +20,7 @@
 /* In traps. These limits say how soon old behaviour is forgotten. */
 #define DEBT_MAX      (4 * ONE)
 #define CREDIT_MAX    (5 * ONE)
-#define GAP_MAX       (6 * ONE)
+#define GAP_MAX       (9 * ONE)
 #define VCPU_DEBT_MAX 2 /* either way */
 #define TRUCE_MAX     4
 

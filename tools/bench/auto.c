@@ -5,7 +5,7 @@
 #include "tools/bench/auto_cell.h"
 #include "tools/bench/bench.h"
 
-#define SEED        2006 /* not one of those that the rule was tuned on */
+#define SEED        2006
 #define SHORT_BOUND 0.20
 #define LONG_BOUND  0.15
 #define AIM         0.10
