@@ -215,7 +215,7 @@ static unsigned whose_turn(enum pattern_order order, unsigned contexts, unsigned
     case ORDER_RANDOM:
         return (unsigned)(erand48(random) * contexts);
     case ORDER_SERVER:
-        return row % 2 ? 1 + row / 2 % (contexts - 1) : 0;
+        return row % 2 && contexts > 1 ? 1 + row / 2 % (contexts - 1) : 0;
     case ORDER_OVERLAPPING:
         return (unsigned)(progress * (contexts - 1)) + row % 2;
     default:

@@ -29,10 +29,10 @@ struct moment;
 struct pattern {
     const char *name;
     struct habit rest;
+    enum pattern_order order;
     unsigned leaders; /* the first contexts, which have the other habit */
     struct habit lead;
     double (*chance)(const struct moment *now); /* of use; if set, it replaces both habits */
-    enum pattern_order order;
 };
 
 struct pattern_family {
