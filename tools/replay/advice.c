@@ -110,6 +110,13 @@ size_t list_policies(const struct policy_list *policies, const bool *chosen, FIL
     return count;
 }
 
+static double two_digits(double value)
+{
+    double unit = pow(10, floor(log10(value)) - 1);
+
+    return ceil(round(value / unit) * unit);
+}
+
 static void describe_saving(const struct ranking *ranking, size_t policy, FILE *out)
 {
     double ns = ranking_saving_ns(ranking, policy), share = ranking_saving_share(ranking, policy);
@@ -121,9 +128,9 @@ static void describe_saving(const struct ranking *ranking, size_t policy, FILE *
         fprintf(out, ", which is %s%% of the run", figure_of(100 * share).text);
     /* This holds on any host, however long its own exits make the run. */
     if (ranking->switches > 0)
-        fprintf(out, ". At %s a switch, it reaches %.0f%% at %.0f switches a second",
+        fprintf(out, ". At %s a switch, it is %.0f%% of a CPU at %.0f switches a second",
                 figure_of_time(ns / ranking->switches).text, 100 * WORTHWHILE,
-                ceil(WORTHWHILE * NS_PER_SECOND * ranking->switches / ns));
+                two_digits(WORTHWHILE * NS_PER_SECOND * ranking->switches / ns));
     fputs(".\n", out);
 }
 

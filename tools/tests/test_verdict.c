@@ -27,7 +27,12 @@ static const struct {
      {100},
      false,
      "host's costs: lazy and adaptive, with equal counts, at 51.0% of eager's"},
-    {10, {100}, {100}, false, "saves 9.80 us, which is 9.80% of the run. At 9.80 ns a switch"},
+    {10,
+     {100},
+     {100},
+     false,
+     "saves 9.80 us, which is 9.80% of the run. At 9.80 ns a switch, it is 1% of a CPU at 1000000 "
+     "switches"},
     {10, {980}, {980}, false, "Use lazy: its saving matters"},
     {10, {981}, {981}, false, "Use eager, which needs no gate: a saving of under 1% of the run"},
     {20,
