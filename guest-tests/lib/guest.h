@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#include "fpu/core/count_of.h"
 
 enum {
     GUEST_FAILED = 1,
