@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "vcpu/kvm/cpuid_fault.h"
 #include "vcpu/vcpu.h"
 
 #ifndef sigev_notify_thread_id /* musl has this name, and older glibc does not */
@@ -76,6 +77,8 @@ bool vcpu_attach(struct vcpu *vcpu, struct failure *failure)
         timer_create(CLOCK_MONOTONIC, &event, &vcpu->timer))
         return fail(failure, "cannot create a vCPU's timer: %m");
     mask_signal(SIG_UNBLOCK, NULL);
+    if (vcpu->vm->host->faults_cpuid)
+        cpuid_fault_begin();
     attached = vcpu;
     vcpu->deadline_ns = NEVER;
     vcpu->thread = gettid();
@@ -87,6 +90,7 @@ void vcpu_detach(struct vcpu *vcpu)
     if (!vcpu->thread)
         return;
     times_end_exit(&vcpu->times);
+    cpuid_fault_end();
     timer_delete(vcpu->timer);
     attached = NULL;
     vcpu->thread = 0;

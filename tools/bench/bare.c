@@ -1,5 +1,6 @@
 #include "tools/bench/bare.h"
 
+#include <asm/prctl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/kvm.h>
@@ -7,6 +8,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "fpu/core/x86.h"
@@ -24,7 +26,7 @@
 #define MSR_LSTAR     0xc0000082
 #define TSS_SIZE      104
 
-const char *const bare_way_names[BARE_WAYS] = {"hlt", "out", "sysret"};
+const char *const bare_way_names[BARE_WAYS] = {"hlt", "out", "out, with CPUID faulting", "sysret"};
 
 static const uint8_t user_code[] = {
     0x66, 0x0f, 0x76, 0xc0, /* pcmpeqd %xmm0, %xmm0 */
@@ -57,6 +59,11 @@ struct bare {
 
 #define AT(member)  offsetof(struct bare, member)
 #define MEMORY_SIZE (AT(areas) / PAGE * PAGE)
+
+static bool leaves_by_port(const struct bare *bare)
+{
+    return bare->way == BARE_PORT || bare->way == BARE_QUICK_PORT;
+}
 
 static void fill_memory(struct bare *bare)
 {
@@ -105,7 +112,7 @@ static bool set_up_vcpu(struct bare *bare)
     } cpuid = {.list.nent = CPUID_ENTRIES};
     const struct kvm_msr_entry entries[] = {
         {MSR_STAR, 0, (uint64_t)(USER_CS - 16) << 48 | (uint64_t)KERNEL_CS << 32},
-        {MSR_LSTAR, 0, bare->way == BARE_PORT ? AT(user) + PORT_STUB : AT(kernel)},
+        {MSR_LSTAR, 0, leaves_by_port(bare) ? AT(user) + PORT_STUB : AT(kernel)},
     };
     union {
         struct kvm_msrs list;
@@ -178,6 +185,17 @@ void bare_destroy(struct bare *bare)
     errno = cause;
 }
 
+bool bare_begin(const struct bare *bare)
+{
+    return bare->way != BARE_QUICK_PORT || syscall(SYS_arch_prctl, ARCH_SET_CPUID, 0) == 0;
+}
+
+void bare_end(const struct bare *bare)
+{
+    if (bare->way == BARE_QUICK_PORT)
+        syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1);
+}
+
 bool bare_run(struct bare *bare, unsigned context)
 {
     struct kvm_run *run = bare->run;
@@ -200,7 +218,7 @@ bool bare_run(struct bare *bare, unsigned context)
     bare->started = true;
     errno = ENOTSUP;
     /* A stack pointer other than the context's shows that a page fault came between. */
-    return run->exit_reason == (bare->way == BARE_PORT ? KVM_EXIT_IO : KVM_EXIT_HLT) &&
+    return run->exit_reason == (leaves_by_port(bare) ? KVM_EXIT_IO : KVM_EXIT_HLT) &&
            regs->rcx == AT(user) + PORT_STUB && (bare->way == BARE_HALT || regs->rsp == 0);
 }
 

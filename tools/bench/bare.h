@@ -10,9 +10,10 @@
 
 /* How a context's `syscall` gets to the host, and how the next context gets in. */
 enum bare_way {
-    BARE_HALT,   /* `hlt` in ring 0, which PVM reaches by a page fault; the host writes CR3 */
-    BARE_PORT,   /* `out`, in whichever ring `syscall` arrives; the host writes CR3 */
-    BARE_SYSRET, /* `hlt`; ring 0 loads CR3 and returns. Only where ring 0 is native */
+    BARE_HALT,       /* `hlt` in ring 0, which PVM reaches by a page fault; the host writes CR3 */
+    BARE_PORT,       /* `out`, in whichever ring `syscall` arrives; the host writes CR3 */
+    BARE_QUICK_PORT, /* the same, on a thread that keeps CPUID faulting on, which spares PVM work */
+    BARE_SYSRET,     /* `hlt`; ring 0 loads CR3 and returns. Only where ring 0 is native */
     BARE_WAYS,
 };
 
@@ -24,6 +25,10 @@ struct bare;
 /* NULL, with errno, on failure. */
 struct bare *bare_create(enum bare_way way);
 void bare_destroy(struct bare *bare);
+
+/* Around a loop of runs. False if the host lacks the way. The thread may not run CPUID between. */
+bool bare_begin(const struct bare *bare);
+void bare_end(const struct bare *bare);
 
 /* Runs context 0 or 1 up to its call. False, with errno; ENOTSUP if the host lacks the way. */
 bool bare_run(struct bare *bare, unsigned context);

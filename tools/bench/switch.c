@@ -17,10 +17,11 @@ static bool bare_ok(bool ok)
 static double run_bare(void *bare, uint64_t count)
 {
     double start = bench_now_ns();
-    bool ok = true;
+    bool ok = bare_begin(bare);
 
     for (uint64_t i = 0; ok && i < count; i++)
         ok = bare_move_fpu(bare, i & 1) && bare_run(bare, i & 1);
+    bare_end(bare);
     return bare_ok(ok) ? bench_now_ns() - start : -1;
 }
 
@@ -28,10 +29,11 @@ static double run_own_vcpus(void *arg, uint64_t count)
 {
     struct bare **bares = arg;
     double start = bench_now_ns();
-    bool ok = true;
+    bool ok = bare_begin(bares[0]);
 
     for (uint64_t i = 0; ok && i < count; i++)
         ok = bare_run(bares[i & 1], 0);
+    bare_end(bares[0]);
     return bare_ok(ok) ? bench_now_ns() - start : -1;
 }
 
@@ -52,7 +54,10 @@ static bool find_fastest(struct bench *bench, struct bare *const bares[BARE_WAYS
     size_t count = 0, best = 0;
 
     for (enum bare_way way = 0; way < BARE_WAYS; way++) {
-        if (way == BARE_SYSRET && !(bare_run(bares[way], 0) && bare_run(bares[way], 1)))
+        bool works = bare_begin(bares[way]) && bare_run(bares[way], 0) && bare_run(bares[way], 1);
+
+        bare_end(bares[way]);
+        if (!works && way > BARE_PORT)
             continue;
         ways[count] = way;
         rivals[count++] = (struct rival){

@@ -4,6 +4,7 @@
  * memory.
  */
 #include <asm/ioctls.h>
+#include <asm/prctl.h>
 #include <asm/termbits.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -117,6 +118,8 @@ static int add_rules(scmp_filter_ctx filter, enum sandbox_level level)
         error = allow(filter, for_dirs, COUNT_OF(for_dirs));
     if (!error && level >= SANDBOX_WRITES)
         error = allow(filter, for_writable_dirs, COUNT_OF(for_writable_dirs));
+    if (!error)
+        error = allow_if(filter, S(arch_prctl), SCMP_A0(SCMP_CMP_EQ, ARCH_SET_CPUID, 0));
     if (!error)
         error = allow_if(filter, S(tgkill), to_self);
     if (!error)

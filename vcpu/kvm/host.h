@@ -40,6 +40,7 @@ struct host {
     enum route route;
     bool steps_past_out;  /* RIP at the exit of an `out` is after it */
     bool tells_readiness; /* kvm_run says truly when the vCPU would take an interrupt */
+    bool faults_cpuid;    /* vCPUs' threads should: see cpuid_fault.h */
     bool hides_gp;        /* some general-protection faults arrive as #UD */
 };
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "vcpu/kvm/cpuid_fault.h"
 #include "vcpu/kvm/ring0.h"
 #include "vcpu/probe/probe.h"
 #include "vcpu/sample.h"
@@ -90,21 +91,24 @@ bool probe_costs(struct probe *probe, const struct gate *gate, unsigned rounds, 
                  struct failure *failure)
 {
     struct timings timings = {.rounds = (unsigned)min_u64(rounds, ROUNDS_MAX)};
+    bool ok = probe_separate(probe, failure);
 
-    if (!probe_separate(probe, failure))
-        return false;
-    for (unsigned i = 0; i < timings.rounds; i++) {
+    if (probe->vm->host->faults_cpuid)
+        cpuid_fault_begin();
+    for (unsigned i = 0; ok && i < timings.rounds; i++) {
         /* Both policies save and restore once a switch. They differ by the trap alone. */
-        double eager, lazy = 0;
+        double eager = 0, lazy = 0;
 
-        if ((gate->kind != GATE_NONE && !time_turns(probe, "lazy", gate, &lazy, failure)) ||
-            !time_turns(probe, "eager", gate, &eager, failure) ||
-            !time_each(probe, make_call, &timings.exits[i], failure) ||
-            !time_batch(probe, read_fpu, &timings.saves[i], failure) ||
-            !time_batch(probe, write_fpu, &timings.restores[i], failure))
-            return false;
+        ok = (gate->kind == GATE_NONE || time_turns(probe, "lazy", gate, &lazy, failure)) &&
+             time_turns(probe, "eager", gate, &eager, failure) &&
+             time_each(probe, make_call, &timings.exits[i], failure) &&
+             time_batch(probe, read_fpu, &timings.saves[i], failure) &&
+             time_batch(probe, write_fpu, &timings.restores[i], failure);
         timings.traps[i] = lazy - eager;
     }
+    cpuid_fault_end();
+    if (!ok)
+        return false;
     *costs = medians(&timings);
     if (gate->kind == GATE_NONE)
         costs->trap = NAN;

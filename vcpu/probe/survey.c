@@ -2,6 +2,7 @@
 
 #include <cpuid.h>
 
+#include "vcpu/kvm/cpuid_fault.h"
 #include "vcpu/kvm/ring0.h"
 #include "vcpu/library.h"
 
@@ -68,6 +69,26 @@ static bool identify(struct probe *probe, struct host *host, uint64_t *shown,
     if (x86_cpuid(LEAF_VENDOR, 0).eax >= LEAF_MORE_FEATURES && (regs->r10 & bit_AVX512F))
         *shown |= VFPU_FEATURES_AVX512;
     return true;
+}
+
+/* Only where a guest's CPUID is intercepted already, and gives the same answers either way. */
+static bool try_cpuid_faulting(struct probe *probe, struct host *host, struct failure *failure)
+{
+    const struct kvm_regs before = probe->contexts[0].regs, *after = &probe->contexts[0].regs;
+    struct event event;
+
+    if (host->route != ROUTE_PORT ||
+        (before.r9 == x86_cpuid(LEAF_FEATURES, 0).ecx &&
+         before.r10 == x86_cpuid(LEAF_MORE_FEATURES, 0).ebx) ||
+        !cpuid_fault_begin())
+        return true;
+
+    bool ok = probe_run(probe, 0, sample_identify, 0, &event, failure);
+
+    cpuid_fault_end();
+    host->faults_cpuid =
+        ok && event.reason == EXIT_SYSCALL && after->r9 == before.r9 && after->r10 == before.r10;
+    return ok;
 }
 
 /* This is also the first run by the chosen route. */
@@ -186,7 +207,7 @@ bool survey_host(struct probe *probe, struct host *host, struct failure *failure
 
     return start(probe, failure) && try_readiness(probe, host, failure) &&
            identify(probe, host, &shown, failure) && choose_route(probe, host, failure) &&
-           look_for_hidden_gp(probe, host, failure) && find_state(probe, host, failure) &&
-           check_features(host, shown, failure) &&
+           try_cpuid_faulting(probe, host, failure) && look_for_hidden_gp(probe, host, failure) &&
+           find_state(probe, host, failure) && check_features(host, shown, failure) &&
            (host->state == host->offered || prove_extras(probe, host, failure));
 }
