@@ -128,8 +128,22 @@ START_TEST(a_refused_path_is_named_with_its_remedy)
     ck_assert(!strstr(run.err, "refused"));
 }
 
+START_TEST(a_guest_that_lacked_memory_is_told_so)
+{
+    static const char guest[] =
+        "--memory 32M /bin/dd if=/dev/zero of=/dev/null bs=64M count=1 </dev/null";
+
+    assert_contains(machine_shell("$FPUVM run %s", guest).err, "raise --memory (now 32M)");
+
+    struct run run = machine_shell("$FPUVM compare --runs 1 --policy eager %s", guest);
+
+    assert_contains(run.err, "raise --memory (now 32M)");
+    assert_contains(run.err, "guest 1 last said: /bin/dd: memory exhausted");
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_guest_that_lacked_memory_is_told_so);
     tcase_add_loop_test(tests, the_timeline_has_every_slice_and_mark, 0, COUNT_OF(runs));
     tcase_add_test(tests, the_timeline_changes_no_count);
     tcase_add_test(tests, a_timeline_is_whole_json_whatever_happens);

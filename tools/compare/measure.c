@@ -11,6 +11,7 @@
 #include "tools/launch/report.h"
 #include "tools/launch/supervise.h"
 
+#define QUOTES_MAX 4
 #define ERASE_LINE "\r\033[K"
 
 struct session {
@@ -213,6 +214,21 @@ static int run_rounds(struct session *session)
     return status;
 }
 
+/* What guests print is not shown, but this is where one says why it failed. */
+static void quote_failures(const struct session *session)
+{
+    char line[TAIL_SIZE + 1];
+
+    for (size_t i = 0, quoted = 0; i < session->guest_count && quoted < QUOTES_MAX; i++) {
+        const struct guest_record *record = &session->reference[i];
+
+        if (record->exit_code && *record_last_line(&record->streams[1], line)) {
+            warnings_add(&session->comparison->warnings, 0, "guest %zu last said: %s", i + 1, line);
+            quoted++;
+        }
+    }
+}
+
 static int run_untimed(struct session *session)
 {
     struct comparison *comparison = session->comparison;
@@ -228,6 +244,7 @@ static int run_untimed(struct session *session)
     if (status)
         return status;
     comparison_warn(comparison);
+    quote_failures(session);
     return comparison->warnings.failed ? cli_error("out of memory") : 0;
 }
 

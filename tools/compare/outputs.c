@@ -20,17 +20,32 @@ void record_add(struct guest_record *record, int stream, const void *bytes, size
 {
     struct stream_record *to = &record->streams[stream - 1];
     uint64_t hash = to->hash;
+    size_t last = size < TAIL_SIZE ? size : TAIL_SIZE;
 
     if (!to->size && !to->head)
         to->head = malloc(HEAD_SIZE);
     if (to->head && to->size < HEAD_SIZE)
         memcpy(to->head + to->size, bytes,
                size < HEAD_SIZE - to->size ? size : HEAD_SIZE - to->size);
+    memmove(to->tail, to->tail + last, TAIL_SIZE - last);
+    memcpy(to->tail + TAIL_SIZE - last, (const char *)bytes + size - last, last);
     /* Each step can be undone, so a change to any one byte changes the hash. */
     for (size_t i = 0; i < size; i++)
         hash = (hash ^ ((const unsigned char *)bytes)[i]) * FNV_PRIME;
     to->hash = hash;
     to->size += size;
+}
+
+const char *record_last_line(const struct stream_record *stream, char line[TAIL_SIZE + 1])
+{
+    size_t end = TAIL_SIZE, start;
+
+    while (end && stream->tail[end - 1] == '\n')
+        end--;
+    for (start = end; start && stream->tail[start - 1] && stream->tail[start - 1] != '\n';)
+        start--;
+    *(char *)mempcpy(line, stream->tail + start, end - start) = '\0';
+    return scrub(line);
 }
 
 void record_clear(struct guest_record *record)

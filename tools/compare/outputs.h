@@ -7,10 +7,12 @@
 #include <stdint.h>
 
 #define DIFFERENCE_MAX 512
+#define TAIL_SIZE      200
 
 struct stream_record {
     uint64_t size, hash;
-    char *head; /* its first bytes, to show a difference; NULL if memory ran out */
+    char *head;           /* its first bytes, to show a difference; NULL if memory ran out */
+    char tail[TAIL_SIZE]; /* and its last ones, at the end */
 };
 
 /* Starts as zeros. */
@@ -24,6 +26,9 @@ void record_add(struct guest_record *record, int stream, const void *bytes, size
 
 /* How many bytes `head` holds. */
 size_t record_head_size(const struct stream_record *stream);
+
+/* The last line that is not empty, or its end, with no control characters. Returns `line`. */
+const char *record_last_line(const struct stream_record *stream, char line[TAIL_SIZE + 1]);
 
 /* Makes it as new. */
 void record_clear(struct guest_record *record);

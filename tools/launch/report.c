@@ -170,7 +170,8 @@ static json_t *refusal_of(const struct guest_result *guest)
                      text_to_json(guest->refused_dir));
 }
 
-static json_t *guest_of(const struct guest_result *guest, const uint64_t *fpu_slices)
+static json_t *guest_of(const struct guest_result *guest, uint64_t memory,
+                        const uint64_t *fpu_slices)
 {
     json_t *object = json_object(), *answered = json_object(), *unknown = json_object();
     char name[SYSCALL_NAME_MAX];
@@ -192,6 +193,8 @@ static json_t *guest_of(const struct guest_result *guest, const uint64_t *fpu_sl
     put(&object, "unknown_syscalls", unknown);
     put(&object, "unsupported_commands", commands_of(guest));
     put(&object, "refused", refusal_of(guest));
+    put(&object, "refused_memory",
+        guest->ran_out_of_memory ? json_integer((json_int_t)memory) : json_null());
     put(&object, "trap_sites", sites_to_json(guest));
     put(&object, "processes", processes_of(guest));
     return object;
@@ -243,8 +246,8 @@ json_t *report_build(const struct report_source *source)
     for (size_t i = 0; i < result->kvm.count; i++)
         put_count(&kvm, result->kvm.items[i].name, result->kvm.items[i].value);
     for (size_t i = 0; i < result->guest_count; i++)
-        append(&guests,
-               guest_of(&result->guests[i], source->fpu_slices ? &source->fpu_slices[i] : NULL));
+        append(&guests, guest_of(&result->guests[i], machine_config(machine)->memory,
+                                 source->fpu_slices ? &source->fpu_slices[i] : NULL));
     put(&report, "copied", copied);
     put(&report, "kvm", kvm);
     put(&report, "guests", guests);

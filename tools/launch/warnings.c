@@ -88,6 +88,15 @@ static bool was_refused(const json_t *guest, FILE *out)
            fprintf(out, "failed after it was refused %s; pass --dir %s to allow that", path, dir);
 }
 
+static bool lacked_memory(const json_t *guest, FILE *out)
+{
+    double limit = json_number_value(json_object_get(guest, "refused_memory"));
+
+    return json_integer_value(json_object_get(guest, "exit_code")) && limit > 0 &&
+           fprintf(out, "failed after it was refused memory; raise --memory (now %gM)",
+                   limit / (1 << 20));
+}
+
 static bool list_names(json_t *counts, const char *before, FILE *out)
 {
     const char *name;
@@ -180,9 +189,13 @@ void warn_of_report(struct warnings *warnings, const json_t *report, unsigned wa
         unsigned when, flaw;
         bool (*describe)(const json_t *guest, FILE *out);
     } checks[] = {
-        {FLAW_FAILED, FLAW_FAILED, failed},     {FLAW_ENOSYS, 0, was_refused},
-        {FLAW_ENOSYS, FLAW_ENOSYS, got_enosys}, {FLAW_ENOSYS, 0, lacked_commands},
-        {FLAW_PINNED, FLAW_PINNED, was_pinned}, {FLAW_ASSUMED, FLAW_ASSUMED, assumed_much},
+        {FLAW_FAILED, FLAW_FAILED, failed},
+        {FLAW_ENOSYS, 0, was_refused},
+        {FLAW_ENOSYS, 0, lacked_memory},
+        {FLAW_ENOSYS, FLAW_ENOSYS, got_enosys},
+        {FLAW_ENOSYS, 0, lacked_commands},
+        {FLAW_PINNED, FLAW_PINNED, was_pinned},
+        {FLAW_ASSUMED, FLAW_ASSUMED, assumed_much},
     };
     const char *cut = json_string_value(json_object_get(report, "cut_short"));
 

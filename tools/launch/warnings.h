@@ -31,7 +31,7 @@ void warnings_add(struct warnings *warnings, unsigned flaw, const char *format, 
 
 /*
  * Looks for the flaws in `wanted`, in a report of any release. With FLAW_ENOSYS it also tells of
- * unsupported commands, and of a refused path that may be why a guest failed.
+ * unsupported commands, and of a refused path or memory that may be why a guest failed.
  */
 void warn_of_report(struct warnings *warnings, const json_t *report, unsigned wanted);
 
