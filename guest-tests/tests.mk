@@ -72,7 +72,7 @@ $(B)/debian/busybox:
 	-@tools/qemu/fetch busybox $(@D)
 
 # test_system_qemu runs these again inside QEMU, where the gate is ts.
-IN_QEMU_TESTS := $(addprefix $(B)/guest-tests/tests/test_,counts programs sabotage assumed threads \
+IN_QEMU_TESTS := $(addprefix $(B)/guest-tests/tests/test_,counts programs sabotage threads \
 	signals gate sites hosts processes dynamic) $(B)/fpu/tests/test_kvm $(B)/fpu/tests/test_kvm_state
 $(B)/guest-tests/tests/test_system_qemu: | $(B)/guest-tests/in-qemu.list
 $(B)/guest-tests/in-qemu.list: $(IN_QEMU_TESTS) guest-tests/tests.mk

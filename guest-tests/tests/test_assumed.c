@@ -62,6 +62,8 @@ START_TEST(the_ts_gate_assumes_nothing)
 {
     if (!machine_has_ts())
         test_skip("this host ignores CR0.TS, so it has only the patch gate");
+    if (test_is_inside("qemu"))
+        test_skip("QEMU lets xsave pass CR0.TS, so there the ts gate closes generated code too");
 
     struct run run = machine_match("--gate ts --policy lazy --slice 0",
                                    "$T/generated mapped : $T/undecodable : $T/self-reader", false);
@@ -73,10 +75,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    if (machine_wants_few()) {
-        tcase_add_test(tests, the_ts_gate_assumes_nothing);
-        return;
-    }
     tcase_add_loop_test(tests, such_code_gives_native_results, 0, COUNT_OF(unvouched));
     tcase_add_test(tests, a_copy_that_rewrites_its_code_leaves_the_others_alone);
     tcase_add_test(tests, the_ts_gate_assumes_nothing);

@@ -75,7 +75,9 @@ START_TEST(the_time_out_and_the_memory_limit_cover_the_family)
         machine_run("--timeout 300ms /bin/sh -c '(while true; do true; done) & exit 3'");
 
     assert_status(run, STATUS_TIMEOUT);
-    run = machine_run("--memory 4M /bin/sh -c 'for i in 1 2 3 4 5 6 7 8 9; do sleep 0.2 & done'");
+    /* No child ends before the shell does, however slow the host is. */
+    run = machine_run("--memory 4M /bin/sh -c 'trap \"kill -9 \\$P\" EXIT; for i;"
+                      "do (while true; do true; done) & P=\"$P $!\"; done' sh $(seq 100)");
     ck_assert_int_ne(run.status, 0);
     assert_contains(run.err, "Cannot fork");
 }

@@ -22,6 +22,7 @@ static const char with_ept[] =
     END_TO_END("dynamic dynamic_programs_give_native_results:0")
     END_TO_END("processes fork_copies_every_register_and_exec_none:0")
     END_TO_END("sabotage")
+    END_TO_END("assumed the_ts_gate_assumes_nothing")
     END_TO_END("hosts faults_strike_where_they_do_natively:1 faults_strike_where_they_do_natively:10 "
                "more_switches_and_traps_write_no_special_registers xgetbv1_is_hidden_under_ts")
     END_TO_END("containment faults_end_a_guest_with_its_native_status:1 "
