@@ -96,6 +96,8 @@ static void one_byte_of_each_block(void)
 
     for (int i = 0; i < 200; i++)
         sum += ++*map(4 * MIB, RW, 0);
+    for (int i = 0; i < 200; i++)
+        sum += ++*map(3 * MIB / 4, RW, 0);
     SHOW(sum);
     linger();
 }

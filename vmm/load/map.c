@@ -78,7 +78,8 @@ static uint64_t choose_bias(struct space *space, const struct elf *elf, bool is_
         return 0;
     if (is_low)
         return max_u64(PIE_BIAS, elf->alignment);
-    return space_place(space, elf->segments[elf->segment_count - 1].end - start, elf->alignment) -
+    return space_place(space, ZONE_SMALL_PAGES, elf->segments[elf->segment_count - 1].end - start,
+                       elf->alignment) -
            start;
 }
 

@@ -11,6 +11,9 @@
 /* MAP_NORESERVE is taken at its word from this size on, or from a quarter of --memory. */
 #define ON_DEMAND_FROM (64 * MIB)
 
+/* Either zone may spill into the other. */
+#define ZONE_DISTANCE (256 * GIB)
+
 #define SAME_RIGHTS (-1)
 
 struct usage {
@@ -107,11 +110,12 @@ void space_release(struct space *space)
     free(space);
 }
 
-guest_addr space_place(struct space *space, uint64_t size, uint64_t alignment)
+guest_addr space_place(struct space *space, enum zone zone, uint64_t size, uint64_t alignment)
 {
-    guest_addr *from = &space->landmarks.search_from[63 - __builtin_clzll(size)];
-    guest_addr start = regions_find_gap(&space->regions, max_u64(*from, MAPPINGS_START), USER_TOP,
-                                        size, alignment);
+    guest_addr *from = &space->landmarks.search_from[zone][63 - __builtin_clzll(size)];
+    guest_addr start =
+        regions_find_gap(&space->regions, max_u64(*from, MAPPINGS_START + zone * ZONE_DISTANCE),
+                         USER_TOP, size, alignment);
 
     if (!start)
         start = regions_find_gap(&space->regions, MAPPINGS_START, USER_TOP, size, alignment);
@@ -125,9 +129,14 @@ static void reopen_gap(struct space *space, guest_addr address)
 {
     const struct region *next = regions_from(&space->regions, address);
     guest_addr gap = next > space->regions.items ? next[-1].end : 0;
+    guest_addr gap_end = next < regions_end(&space->regions) ? next->start : USER_TOP;
 
-    for (size_t i = 0; i < SIZE_CLASSES; i++)
-        space->landmarks.search_from[i] = min_u64(space->landmarks.search_from[i], gap);
+    for (size_t zone = 0; zone < ZONES; zone++) {
+        guest_addr *from = space->landmarks.search_from[zone];
+
+        for (size_t i = 0; gap_end > MAPPINGS_START + zone * ZONE_DISTANCE && i < SIZE_CLASSES; i++)
+            from[i] = min_u64(from[i], gap);
+    }
 }
 
 /* The tables of a live space are never freed, so a guest that wanders is bounded too. */

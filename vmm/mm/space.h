@@ -22,13 +22,21 @@
 #define ALL_RIGHTS   7 /* PROT_READ | PROT_WRITE | PROT_EXEC */
 #define SIZE_CLASSES 48
 
+/* A block can have a huge host page only if nothing else lies in it, so such mappings keep apart.
+ */
+enum zone {
+    ZONE_SMALL_PAGES,
+    ZONE_HUGE_PAGES,
+    ZONES,
+};
+
 /* What a forked space starts with a copy of. */
 struct landmarks {
     guest_addr brk_start, brk;
     guest_addr huge_start; /* the heap has huge host pages from here on */
     guest_addr stack_bottom;
-    guest_addr
-        search_from[SIZE_CLASSES]; /* by log2(size): gaps below were too small when last seen */
+    /* By log2(size): the gaps below were too small when last seen. */
+    guest_addr search_from[ZONES][SIZE_CLASSES];
     struct warmth {
         uint64_t spent;        /* on mappings that the guest has not been seen to fill */
         guest_addr start, end; /* the last mapping that was large enough to judge */
@@ -58,7 +66,7 @@ static inline bool is_user_range(guest_addr start, uint64_t size)
 }
 
 /* A free range, or 0. */
-guest_addr space_place(struct space *space, uint64_t size, uint64_t alignment);
+guest_addr space_place(struct space *space, enum zone zone, uint64_t size, uint64_t alignment);
 
 /* Replaces whatever is there. The region is backed at once if it has rights and is not on demand.
  */

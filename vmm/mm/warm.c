@@ -6,6 +6,7 @@
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, which Linux refuses before 5.14 */
 
 #define WARM_MIN    (32 * KIB)
+#define HUGE_MIN    (512 * KIB)
 #define ALWAYS_HUGE (32 * MIB)  /* so few of these fit in --memory that their waste is small */
 #define SEGMENT_MAX (256 * KIB) /* a library's variables, most of which relocation writes */
 #define CREDIT      (16 * MIB)
@@ -23,9 +24,21 @@ static uint64_t stake(uint64_t size)
     return min_u64(size, BLOCK);
 }
 
-uint64_t warm_alignment(const struct region *region)
+guest_addr warm_place(struct space *space, const struct region *region)
 {
-    return is_candidate(region) && region->end - region->start >= BLOCK ? BLOCK : PAGE;
+    uint64_t size = region->end - region->start;
+    bool may_be_huge = is_candidate(region) && size >= HUGE_MIN;
+
+    return space_place(space, may_be_huge ? ZONE_HUGE_PAGES : ZONE_SMALL_PAGES, size,
+                       may_be_huge && size >= BLOCK ? BLOCK : PAGE);
+}
+
+static bool shares_huge_page(const struct space *space, guest_addr page)
+{
+    FOR_REGIONS (region, &space->regions, round_down(page, BLOCK), round_down(page, BLOCK) + BLOCK)
+        if (region->flags & REGION_HUGE)
+            return true;
+    return false;
 }
 
 /* A warmed page is present anyway, so only its contents can tell. */
@@ -42,7 +55,8 @@ static bool was_used(const struct space *space, guest_addr page, bool warmed)
 
     memory_page_states(space->memory, host, 1, &state);
     return state == PAGE_OWN &&
-           ((!warmed && space->memory->pagemap_fd >= 0) || !page_is_zero(host));
+           ((!warmed && space->memory->pagemap_fd >= 0 && !shares_huge_page(space, page)) ||
+            !page_is_zero(host));
 }
 
 void warm_judge(struct space *space, guest_addr start, guest_addr end)
@@ -74,7 +88,7 @@ int warm_map(struct space *space, const struct region *wanted)
 
         *last = (struct warmth){last->spent + (warms ? stake(size) : 0), region.start, region.end,
                                 warms};
-        region.flags |= warms && size >= BLOCK ? REGION_HUGE : 0;
+        region.flags |= warms && size >= HUGE_MIN ? REGION_HUGE : 0;
         populates = warms && size < BLOCK;
     }
 

@@ -9,8 +9,8 @@
 
 #include "vmm/mm/space.h"
 
-/* What a new mapping should be placed at a multiple of. */
-uint64_t warm_alignment(const struct region *region);
+/* As space_place(), for a region of this size and kind. */
+guest_addr warm_place(struct space *space, const struct region *region);
 
 /* As space_map(), for a mapping that the guest is likely to write to soon. */
 int warm_map(struct space *space, const struct region *region);

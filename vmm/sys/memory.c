@@ -74,9 +74,10 @@ static int find_source(const struct thread *thread, const struct mappable *file,
     return 0;
 }
 
-static long choose_address(struct space *space, guest_addr wanted, uint64_t size, int flags,
-                           uint64_t alignment)
+static long choose_address(struct space *space, guest_addr wanted, const struct region *region,
+                           int flags)
 {
+    uint64_t size = region->end - region->start;
     guest_addr hint = round_down(wanted, PAGE), found;
     bool fits = hint >= LOWEST_ADDRESS && is_user_range(hint, size);
     bool vacant = fits && !regions_overlap(&space->regions, hint, hint + size);
@@ -91,7 +92,8 @@ static long choose_address(struct space *space, guest_addr wanted, uint64_t size
     if (vacant)
         return (long)hint;
     found = flags & MAP_32BIT ? regions_find_gap(&space->regions, LOW_START, LOW_END, size, PAGE)
-                              : space_place(space, size, alignment);
+            : (flags & MAP_STACK) ? space_place(space, ZONE_SMALL_PAGES, size, PAGE)
+                                  : warm_place(space, region);
     return found ? (long)found : -ENOMEM;
 }
 
@@ -123,8 +125,7 @@ SYSCALL(mmap, guest_addr wanted, uint64_t length, int rights, int flags, int fd,
     if ((error = find_source(thread, &file, &region)))
         return error;
 
-    long start = choose_address(thread->space, wanted, size, flags,
-                                is_stack ? PAGE : warm_alignment(&region));
+    long start = choose_address(thread->space, wanted, &region, flags);
 
     if (start >= 0) {
         region.start = (guest_addr)start;
@@ -170,7 +171,7 @@ static long remap(struct space *space, guest_addr from, uint64_t old_size, guest
 
         return error ? error : (long)from;
     }
-    if (!to && (!may_move || !(to = space_place(space, new_size, warm_alignment(&whole)))))
+    if (!to && (!may_move || !(to = warm_place(space, &whole))))
         return -ENOMEM;
 
     int error = space_move(space, &mapping, to, new_size);
