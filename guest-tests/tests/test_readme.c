@@ -28,12 +28,33 @@ static void check_example(const char *example)
                 assert_contains(run.out, counts_of(line + strlen("    ")));
 }
 
+/* It has a timer, so its figures are only an illustration. One run of each policy is enough here.
+ */
+START_TEST(the_first_example_runs_installed_programs)
+{
+    const char *arguments =
+        strstr(test_read_file("README.md", NULL), PROMPT "compare ") + strlen(PROMPT "compare ");
+
+    test_need_program("python3");
+    test_need_program("xz");
+    if (machine_is_emulated())
+        test_skip("it takes minutes in an emulator");
+
+    struct run run =
+        machine_shell("$FPUVM compare --runs 1 %.*s", (int)strcspn(arguments, "\n"), arguments);
+
+    assert_status(run, 0);
+    assert_contains(run.out, "Top trap sites");
+    assert_contains(run.out, "Use ");
+}
+END_TEST
+
 START_TEST(the_readme_shows_real_commands)
 {
     const char *readme = test_read_file("README.md", NULL);
     int examples = 0;
 
-    for (const char *at = readme; (at = strstr(at, PROMPT)); at++, examples++)
+    for (const char *at = strstr(readme, PROMPT) + 1; (at = strstr(at, PROMPT)); at++, examples++)
         check_example(at);
     ck_assert_int_ge(examples, 3);
 }
@@ -41,5 +62,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_first_example_runs_installed_programs);
     tcase_add_test(tests, the_readme_shows_real_commands);
 }

@@ -28,6 +28,6 @@ check-slow:
 	$(if $(SLOW_TARGETS),@$(MAKE) $(PARALLEL) --output-sync $(SLOW_TARGETS))
 
 # A million switches among canaries, in some minutes.
-soak: all $(B)/guest-tests/tests/test_soak
+soak: all $(B)/guest-tests/tests/test_soak $(addprefix $(B)/test-guests/,heirs canary-dynamic)
 	@export FPUVM_BUILD=$(B) FPUVM_SOAK_SWITCHES=1000000 CK_TIMEOUT_MULTIPLIER=20; \
 		$(call with_kvm,$(B)/guest-tests/tests/test_soak)
