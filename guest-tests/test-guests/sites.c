@@ -12,6 +12,7 @@ __attribute__((noinline)) static void often(void)
 
 __attribute__((noinline)) static void seldom(void)
 {
+#pragma GCC unroll 1 /* the tests look for one site */
     for (int i = 0; i < 100; i++)
         __asm__ volatile(YIELD_AND_USE OPERANDS);
 }

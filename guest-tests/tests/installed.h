@@ -65,6 +65,8 @@ static inline void installed_match(int policy, const char *options)
     for (size_t i = 0; i < count; i++) {
         const char *unknown = machine_text("guests.%zu.unknown_syscalls", i);
 
+        /* From 5.6, xz confines itself where it can. */
+        json_object_del(report_at(&run, unknown), "landlock_create_ruleset");
         ck_assert_msg(!json_object_size(report_at(&run, unknown)), "%s: %s", unknown,
                       json_dumps(report_at(&run, unknown), 0));
         if (policy == LAZY)

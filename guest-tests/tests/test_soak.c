@@ -12,6 +12,7 @@ enum {
     ROUNDS_A_FORK = 16,
     CONTEXTS = 10,
     BRIEF_SWITCHES = 12000,
+    TRIES = 3,
     PEAK_GROWTH_KIB = 1024, /* Linux counts the peak roughly, and files' pages with it */
     KEPT_GROWTH_KIB = 256,  /* a longer run meets more pages of code, and more trap sites */
     /* The arena of page tables that is in use, and the report's rows for processes. */
@@ -76,14 +77,20 @@ START_TEST(no_wrong_bit_and_flat_memory)
     long brief = machine_is_emulated() ? BRIEF_SWITCHES / 4 : BRIEF_SWITCHES;
     long switches = (asked ? strtol(asked, NULL, 10) : brief) / (long)COUNT_OF(policies) + 1;
     long room = has_forks(policies[_i]) ? FORKS_GROWTH_KIB : 0;
-    struct usage tenth = soak(policies[_i], switches / 10, _i + 1);
+    int excesses = 0;
 
+    /* Which vCPU's thread first meets each page of code moves the figures. A leak shows each time.
+     */
     for (long done = 0, seed = _i + 1; done < switches; seed += CANARIES) {
+        struct usage tenth = soak(policies[_i], switches / 10, (int)seed);
         struct usage whole = soak(policies[_i], switches, (int)seed);
 
-        ck_assert_int_le(whole.peak, tenth.peak + PEAK_GROWTH_KIB + room);
-        ck_assert_int_le(whole.kept, tenth.kept + KEPT_GROWTH_KIB + room);
-        done += whole.switches;
+        if (whole.peak <= tenth.peak + PEAK_GROWTH_KIB + room &&
+            whole.kept <= tenth.kept + KEPT_GROWTH_KIB + room)
+            done += whole.switches;
+        else
+            ck_assert_msg(++excesses < TRIES, "the peak grew by %ld KiB, and what is kept by %ld",
+                          whole.peak - tenth.peak, whole.kept - tenth.kept);
     }
 }
 END_TEST

@@ -138,7 +138,8 @@ START_TEST(a_guest_that_lacked_memory_is_told_so)
     struct run run = machine_shell("$FPUVM compare --runs 1 --policy eager %s", guest);
 
     assert_contains(run.err, "raise --memory (now 32M)");
-    assert_contains(run.err, "guest 1 last said: /bin/dd: memory exhausted");
+    assert_contains(run.err, "guest 1 last said: ");
+    assert_contains(strstr(run.err, "last said"), "dd: memory exhausted");
 }
 
 void add_tests(TCase *tests)

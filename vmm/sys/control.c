@@ -119,13 +119,13 @@ SYSCALL(flock, int fd, int operation)
 {
     struct file *file = file_get(thread->process, fd);
     int what = operation & ~LOCK_NB;
-    short type = (short)(what == LOCK_SH ? F_RDLCK : what == LOCK_EX ? F_WRLCK : F_UNLCK);
+    int type = what == LOCK_SH ? F_RDLCK : what == LOCK_EX ? F_WRLCK : F_UNLCK;
 
     if (type == F_UNLCK && what != LOCK_UN)
         return -EINVAL;
     if (!file)
         return -EBADF;
-    return locks_set(thread, file, (struct lock_request){LOCK_WHOLE, type, 0, LOCK_END},
+    return locks_set(thread, file, (struct lock_request){LOCK_WHOLE, (short)type, 0, LOCK_END},
                      !(operation & LOCK_NB));
 }
 

@@ -126,6 +126,7 @@ SYSCALL(recvmsg, int fd, guest_addr at, int flags)
         return size;
     message.name_size = 0;
     message.control_size = 0;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): errors are negative */
     message.flags = (uint64_t)size > to.size ? MSG_TRUNC : 0;
     if (put_value(thread, at, &message))
         return -EFAULT;

@@ -116,11 +116,12 @@ uint64_t vdso_read(struct vdso *vdso, clockid_t clock)
 bool vdso_create(struct vdso *vdso, struct memory *memory, const struct vcpu *vcpus, unsigned count,
                  struct failure *failure)
 {
-    uint64_t khz = 0;
+    uint64_t khz = tsc_share(vcpus[0].fd);
 
-    for (unsigned i = 0; i < count; i++)
-        if (!(khz = tsc_share(vcpus[i].fd)))
-            return true;
+    for (unsigned i = 1; khz && i < count; i++)
+        khz = tsc_share(vcpus[i].fd);
+    if (!khz)
+        return true;
 
     int fd = memfd_create("fpuvm-vdso", MFD_CLOEXEC);
     void *page = MAP_FAILED;
