@@ -210,7 +210,8 @@ bool vcpu_reset_fpu(struct vcpu *vcpu, uint32_t domain, struct failure *failure)
 
     if (context->pinned)
         vcpu_pin(vcpu, context);
-    return library_ok(error, "reset", failure);
+    /* Then only the load failed. The save area has the new state, and the next entry loads that. */
+    return error == VFPU_ESYSTEM || library_ok(error, "reset", failure);
 }
 
 bool vcpu_end(struct vcpu *vcpu, struct failure *failure)

@@ -1,6 +1,4 @@
 /* Families of processes, with the native run as the oracle. */
-#include <stdio.h>
-
 #include "guest-tests/tests/machine.h"
 
 static const char *const settings[] = {"--policy lazy --slice 1ms", "--policy auto --vcpus 2",
@@ -83,30 +81,38 @@ START_TEST(the_time_out_and_the_memory_limit_cover_the_family)
 }
 END_TEST
 
+/* Entering a guest and switching it are the monitor's own work, whose failure ends the run. */
+static bool is_the_monitors_failure(const struct run *run)
+{
+    return run->status == STATUS_FAILURE &&
+           (!run->report || strstr(run->err, "KVM_RUN failed") ||
+            strstr(run->err, "cannot switch FPU") || strstr(run->err, "cannot clear FPU"));
+}
+
 /* The guest tries once more where fork or exec has failed, and checks its registers throughout. */
 START_TEST(a_failure_in_fork_or_exec_loses_nothing)
 {
-    static const char command[] = "--slice 0 --policy eager $T/heirs %d exec_every=1 nap=0";
-    struct shim none = {.action = SHIM_WATCH}, one = none;
-    uint64_t survived = 0, wrong = 0;
+    static const char command[] = "--slice 0 --policy eager $T/heirs 1 exec_every=1 nap=0";
+    struct shim watch = {.action = SHIM_WATCH};
+    struct run good = machine_run_shimmed(&watch, command);
+    long long calls = report_number(&good, "exits.syscall");
+    uint64_t retried = 0;
 
-    machine_run_shimmed(&none, command, 0);
-    machine_run_shimmed(&one, command, 1);
-    if (!one.calls[_i])
+    if (!watch.calls[_i])
         test_skip("a sanitizer's allocator is linked into this fpuvm, ahead of the shim");
-    /* Starting up takes fewer calls than a run of no rounds does. */
-    for (uint64_t at = none.calls[_i] - none.calls[_i] / 3; at <= one.calls[_i]; at++) {
+    for (uint64_t at = 1; at <= watch.calls[_i]; at++) {
         struct shim shim = {.action = SHIM_FAIL, .call = _i, .at = at};
-        struct run run = machine_run_shimmed(&shim, command, 1);
-        bool is_whole = run.status == 0 && strstr(run.out, "heirs 0000000000000001");
+        struct run run = machine_run_shimmed(&shim, command);
+        bool finished = strstr(run.out, "heirs 0000000000000001");
 
-        survived += is_whole;
-        if (!is_whole && (run.status != STATUS_FAILURE || strncmp(run.err, "fpuvm", 5) != 0) &&
-            ++wrong < 5)
-            printf("  call %lu: status %d: %s\n", at, run.status, run.err);
+        /* From here on, the calls are those that write the report. */
+        if (finished && run.status == STATUS_FAILURE)
+            break;
+        ck_assert_msg(finished ? run.status == 0 : is_the_monitors_failure(&run),
+                      "call %lu: status %d: %s", at, run.status, run.err);
+        retried += finished && report_number(&run, "exits.syscall") > calls;
     }
-    ck_assert_uint_eq(wrong, 0);
-    ck_assert_uint_gt(survived, 0);
+    ck_assert_uint_gt(retried, 0);
 }
 END_TEST
 
