@@ -10,6 +10,12 @@ START_TEST(processes_behave_as_on_linux)
 }
 END_TEST
 
+START_TEST(signals_end_the_waits_that_they_do_on_linux)
+{
+    machine_match_scenes(settings[_i], "$T/waits", "");
+}
+END_TEST
+
 START_TEST(fork_copies_every_register_and_exec_none)
 {
     static const int policies[] = {LAZY, AUTO, EAGER, SLEAZY, ALWAYS};
@@ -124,6 +130,7 @@ void add_tests(TCase *tests)
     if (machine_wants_few())
         return;
     tcase_add_loop_test(tests, processes_behave_as_on_linux, 0, COUNT_OF(settings));
+    tcase_add_loop_test(tests, signals_end_the_waits_that_they_do_on_linux, 0, 2);
     tcase_add_test(tests, nothing_of_an_ended_process_is_seen);
     tcase_add_test(tests, a_guest_ends_with_its_last_process_and_its_first_ones_status);
     tcase_add_test(tests, past_the_limit_fork_fails_and_others_go_on);

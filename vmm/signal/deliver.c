@@ -90,6 +90,18 @@ bool signal_stop_if_due(struct thread *thread)
     return thread->process->stopped;
 }
 
+void signal_die_if_due(struct thread *thread)
+{
+    signal_set due = signal_deliverable(thread) & ~STOPPING;
+    siginfo_t info;
+
+    for (int number = 1; number <= SIGNALS; number++)
+        if (thread->process->signals.actions[number].handler == HANDLER_DEFAULT &&
+            !signal_is_ignored(thread->process, number) &&
+            signal_take(thread, due & SIGNAL_BIT(number), &info))
+            die_of_signal(thread, &info);
+}
+
 void signal_deliver(struct thread *thread, bool restartable)
 {
     struct action action = {.flags = SA_RESTART};

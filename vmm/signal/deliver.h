@@ -7,6 +7,9 @@
 /* Whether its process is stopped, or stops now. A call that it is in goes on afterwards. */
 bool signal_stop_if_due(struct thread *thread);
 
+/* For a thread that can run no handler now: one that would end its process does so. */
+void signal_die_if_due(struct thread *thread);
+
 /* Whether one should be delivered before the thread runs on. */
 bool signal_due(struct thread *thread, uint64_t now);
 

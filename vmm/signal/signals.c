@@ -234,8 +234,15 @@ signal_set signal_deliverable(const struct thread *thread)
            ~signals->mask;
 }
 
-bool signal_pending(const struct thread *thread)
+bool signal_pending(struct thread *thread)
 {
+    siginfo_t info;
+
+    /* An ignored one may have been kept while it was blocked. It interrupts nothing. */
+    for (signal_set rest = signal_deliverable(thread); rest; rest &= rest - 1)
+        if (signal_is_ignored(thread->process, __builtin_ctzll(rest) + 1))
+            while (signal_take(thread, rest & -rest, &info))
+                continue;
     return signal_deliverable(thread) || thread->exiting;
 }
 

@@ -90,7 +90,7 @@ bool signal_is_ignored(const struct process *process, int number);
 signal_set signal_deliverable(const struct thread *thread);
 
 /* Whether a signal, or its own end, would interrupt the thread's call. */
-bool signal_pending(const struct thread *thread);
+bool signal_pending(struct thread *thread);
 
 /* Removes a pending signal that is in `wanted`, if there is one. */
 bool signal_take(struct thread *thread, signal_set wanted, siginfo_t *info);

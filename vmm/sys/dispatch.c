@@ -79,6 +79,8 @@ void syscall_begin(struct thread *thread)
         count->unknown++;
     if (!is_known)
         finish(thread, -ENOSYS);
+    else if (signal_deliverable(thread) & STOPPING)
+        call->in_progress = true; /* the stop comes first, or it would interrupt the call */
     else if (!thread->exiting)
         syscall_continue(thread);
 }

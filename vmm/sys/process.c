@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "vmm/load/exec.h"
+#include "vmm/signal/deliver.h"
 #include "vmm/sys/syscall.h"
 #include "vmm/task/clone.h"
 
@@ -42,7 +43,8 @@ static long wait_for_child(struct thread *thread)
 {
     const struct process *child = process_find(thread->guest, (int)thread->call.done);
 
-    if (child && child->holds_parent && !(signal_deliverable(thread) & SIGNAL_BIT(SIGKILL)))
+    signal_die_if_due(thread);
+    if (child && child->holds_parent && !thread->exiting)
         return call_wait(thread, WAIT_CHILD, 0, &thread->process->child_waiters);
     return (long)thread->call.done;
 }

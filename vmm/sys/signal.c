@@ -92,8 +92,12 @@ SYSCALL(rt_sigtimedwait, guest_addr set_from, guest_addr info_to, guest_addr tim
     if (error || (error = call_set_timeout(thread, time, TIMESPEC_UNIT)))
         return error;
     wanted &= ~UNBLOCKABLE;
-    if (signal_take(thread, wanted, &info))
+    if (signal_take(thread, wanted, &info)) {
+        /* More may have been offered to this thread while it waited. */
+        thread->call.key = 0;
+        signal_hand_over(thread->process);
         return info_to && put_value(thread, info_to, &info) ? -EFAULT : info.si_signo;
+    }
     if (now_ns() >= thread->call.deadline)
         return -EAGAIN;
     return signal_pending(thread) ? -EINTR : call_wait(thread, WAIT_SIGNAL, wanted, NULL);
