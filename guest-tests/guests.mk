@@ -1,9 +1,9 @@
-# Guests are static programs. They take none of the host's flags: no sanitizer runs in a guest, and
+# The bundled guests are static. They take none of the host's flags: no sanitizer runs in a guest, and
 # their output must not depend on how fpuvm was built.
 
 GUEST_CC ?= $(CC)
-GUEST_CFLAGS = -std=gnu11 -O2 -g -D_GNU_SOURCE -I. -ffp-contract=off -frounding-math \
-	-fno-math-errno $(WARNINGS)
+GUEST_CFLAGS = -std=gnu11 -O2 -g -D_GNU_SOURCE -I. -Ifpu/include -ffp-contract=off \
+	-frounding-math -fno-math-errno $(WARNINGS)
 GUEST_LDFLAGS = -static -Wl,-z,noexecstack
 GUEST_LIBS = -lm -pthread
 

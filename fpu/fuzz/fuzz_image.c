@@ -6,6 +6,8 @@
 #include <string.h>
 #include <vfpu/image.h>
 
+#include "../core/count_of.h"
+
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())
 
 #define MXCSR_OFFSET  24
@@ -143,7 +145,7 @@ static void try_register(const struct vfpu_layout *layout, uint8_t *image, size_
 {
     static const size_t widths[] = {1, 2, 4, 8, 10, 16, 32, 64, 256, 1024};
 
-    for (size_t i = 0; i < sizeof(widths) / sizeof(widths[0]); i++) {
+    for (size_t i = 0; i < COUNT_OF(widths); i++) {
         uint8_t *value = allocate(widths[i], (int)index), *back = allocate(widths[i], UNTOUCHED);
         int error = vfpu_image_get(layout, image, size, reg, index, back, widths[i]);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reading and writing single registers. */
+#include "../core/count_of.h"
 #include "../core/freestanding.h"
 
 #include "view.h"
@@ -21,7 +22,7 @@ enum tag {
 };
 
 /* A register is up to three runs of bytes, least significant first, each in one component. */
-struct place {
+struct location {
     unsigned count;
     struct run {
         unsigned component;
@@ -52,12 +53,12 @@ static const struct {
     [VFPU_REG_TMM] = {TILEDATA, 8, 1024, 0, 1024},
 };
 
-static void add_run(struct place *place, unsigned component, size_t offset, size_t size)
+static void add_run(struct location *place, unsigned component, size_t offset, size_t size)
 {
     place->runs[place->count++] = (struct run){component, offset, size};
 }
 
-static void locate_vector(struct place *place, size_t index, size_t width)
+static void locate_vector(struct location *place, size_t index, size_t width)
 {
     if (index >= LOW_VECTORS) {
         add_run(place, HI16_ZMM, (index - LOW_VECTORS) * ZMM_WIDTH, width);
@@ -71,7 +72,7 @@ static void locate_vector(struct place *place, size_t index, size_t width)
 }
 
 /* `room` has the components that the register may lie in. */
-static int locate(struct place *place, const struct layout *layout, uint64_t room,
+static int locate(struct location *place, const struct layout *layout, uint64_t room,
                   enum vfpu_register reg, unsigned index, size_t width)
 {
     place->count = 0;
@@ -80,8 +81,8 @@ static int locate(struct place *place, const struct layout *layout, uint64_t roo
             (room & bit(index) && width != layout->extents[index].size))
             return VFPU_EINVAL;
         add_run(place, index, 0, width);
-    } else if ((unsigned)reg >= sizeof(registers) / sizeof(registers[0]) ||
-               index >= registers[reg].count || width != registers[reg].width) {
+    } else if ((unsigned)reg >= COUNT_OF(registers) || index >= registers[reg].count ||
+               width != registers[reg].width) {
         return VFPU_EINVAL;
     } else if (reg == VFPU_REG_XMM || reg == VFPU_REG_YMM || reg == VFPU_REG_ZMM) {
         locate_vector(place, index, width);
@@ -143,7 +144,7 @@ int vfpu_image_get(const struct vfpu_layout *layout, const void *image, size_t s
                    enum vfpu_register reg, unsigned index, void *value, size_t width)
 {
     struct view view;
-    struct place place;
+    struct location place;
     uint8_t *out = value;
     int error = vfpu__view_open(&view, layout_of(layout), image, size);
 
@@ -210,7 +211,7 @@ int vfpu_image_set(const struct vfpu_layout *layout, void *image, size_t size,
                    enum vfpu_register reg, unsigned index, const void *value, size_t width)
 {
     struct view view;
-    struct place place;
+    struct location place;
     const uint8_t *in = value;
     int error = vfpu__view_open(&view, layout_of(layout), image, size);
 

@@ -3,8 +3,9 @@
 #include <cpuid.h>
 #include <linux/kvm.h>
 
+#include "fpu/core/x86.h"
+
 enum {
-    LEAF_XSAVE = 0xd,
     COMPONENTS = 32,
     XCR0_PKRU = 1 << 9,
     CR4_PKE = 1 << 22,

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
+#include "fpu/core/x86.h"
 #include "guest-tests/lib/scenes.h"
 
 #define ROUNDS 200
@@ -78,7 +79,7 @@ static void in_use(void)
     const unsigned has_xgetbv1 = 1 << 2, avx = 1 << 2;
     unsigned eax, ebx, ecx, edx;
 
-    __cpuid_count(0xd, 1, eax, ebx, ecx, edx);
+    __cpuid_count(LEAF_XSAVE, 1, eax, ebx, ecx, edx);
     if (!(eax & has_xgetbv1) || !__builtin_cpu_supports("avx2")) {
         puts("hidden");
         return;
@@ -101,5 +102,5 @@ int main(int argc, char **argv)
         SCENE(in_use),
     };
 
-    return scenes_play(argc > 1 ? argv[1] : NULL, scenes, sizeof(scenes) / sizeof(*scenes));
+    return scenes_play(argc > 1 ? argv[1] : NULL, scenes, COUNT_OF(scenes));
 }

@@ -74,5 +74,5 @@ int main(int argc, char **argv)
     };
 
     (void)argc;
-    return scenes_play(argv[1], scenes, sizeof(scenes) / sizeof(scenes[0]));
+    return scenes_play(argv[1], scenes, COUNT_OF(scenes));
 }

@@ -1,12 +1,12 @@
 /* state SCENE: FPU state that CR0.TS does not guard everywhere, or that a host gives unasked. */
 #include <cpuid.h>
 
+#include "fpu/core/x86.h"
 #include "guest-tests/lib/handle.h"
 #include "guest-tests/lib/scenes.h"
 
 enum {
     TURNS = 20,
-    LEAF_XSAVE = 0xd,
     XGETBV1 = 1 << 2,
     X87_AND_SSE = 3,
     XMM5_OFFSET = 160 + 5 * 16,

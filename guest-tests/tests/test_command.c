@@ -70,7 +70,11 @@ START_TEST(the_summary_goes_to_standard_error)
 
     ck_assert_str_eq(run.out, "getpid 0000000000000005\ngetpid 0000000000000005\n");
     assert_contains(run.err, "adaptive");
+    ck_assert_ptr_null(strstr(run.err, "for signals"));
     ck_assert_str_eq(machine_run("$G/empty").err, "");
+
+    /* The table of times counts these too, so the summary must account for them. */
+    assert_contains(machine_shell("$FPUVM run $G/pingpong 5").err, "restores for signals, clone");
 }
 END_TEST
 

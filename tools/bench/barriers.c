@@ -13,7 +13,7 @@
 #define THREAD_TURNS 500
 #define SPIN_MAX     4096 /* then the other thread cannot be on a processor */
 
-struct vcpu {
+struct mock_vcpu {
     struct vfpu_cpu cpu;
     atomic_bool kicked;
     const struct core_variant *core;
@@ -21,17 +21,17 @@ struct vcpu {
 };
 
 struct subject {
-    struct vcpu vcpus[2];
+    struct mock_vcpu vcpus[2];
     struct vfpu_context contexts[2];
     _Alignas(64) uint64_t areas[2];
     _Alignas(64) atomic_uint_fast64_t turn; /* the run queue: even for the first thread */
     uint64_t last_turn;
     atomic_int error;
     const struct core_variant *core;
-    const struct trial *trial;
+    const struct barrier_trial *trial;
 };
 
-struct trial {
+struct barrier_trial {
     const char *group, *policy;
     double (*run)(struct subject *subject, uint64_t count);
     void (*kick)(void *arg);
@@ -39,13 +39,13 @@ struct trial {
 
 static int save(void *arg, void *area)
 {
-    *(uint64_t *)area = ((struct vcpu *)arg)->registers;
+    *(uint64_t *)area = ((struct mock_vcpu *)arg)->registers;
     return 0;
 }
 
 static int restore(void *arg, const void *area)
 {
-    ((struct vcpu *)arg)->registers = *(const uint64_t *)area;
+    ((struct mock_vcpu *)arg)->registers = *(const uint64_t *)area;
     return 0;
 }
 
@@ -57,14 +57,14 @@ static int gate(void *arg, bool closed)
 
 static void kick_in_place(void *arg)
 {
-    struct vcpu *vcpu = arg;
+    struct mock_vcpu *vcpu = arg;
 
     vcpu->core->poll(&vcpu->cpu);
 }
 
 static void kick_thread(void *arg)
 {
-    atomic_store_explicit(&((struct vcpu *)arg)->kicked, true, memory_order_release);
+    atomic_store_explicit(&((struct mock_vcpu *)arg)->kicked, true, memory_order_release);
 }
 
 static void relax(void *arg)
@@ -92,7 +92,7 @@ static double switches(struct subject *subject, uint64_t count)
 }
 
 /* The context arrives, wants the state that is live on the other vCPU, and leaves. */
-static int visit(struct subject *subject, struct vcpu *vcpu)
+static int visit(struct subject *subject, struct mock_vcpu *vcpu)
 {
     int error = subject->core->switch_to(&vcpu->cpu, &subject->contexts[0]);
 
@@ -112,7 +112,7 @@ static double handoffs_in_place(struct subject *subject, uint64_t count)
 
 static void take_turns(struct subject *subject, unsigned side, uint64_t until)
 {
-    struct vcpu *vcpu = &subject->vcpus[side];
+    struct mock_vcpu *vcpu = &subject->vcpus[side];
     uint64_t turn;
 
     while ((turn = atomic_load_explicit(&subject->turn, memory_order_acquire)) < until) {
@@ -211,7 +211,7 @@ static bool has_two_processors(void)
 
 static bool run(struct bench *bench)
 {
-    static const struct trial trials[] = {
+    static const struct barrier_trial trials[] = {
         {"eager switch", "eager", switches, NULL},
         {"lazy switch and trap", "lazy", switches, NULL},
         {"handoff in one thread", "eager:save=demand", handoffs_in_place, kick_in_place},
@@ -223,7 +223,7 @@ static bool run(struct bench *bench)
                                                              &core_single};
     static struct subject subjects[BUILDS];
 
-    for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
+    for (const struct barrier_trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
         struct rival rivals[BUILDS];
         bool threads = trial->kick == kick_thread;
         size_t count = trial->kick ? BUILDS - 1 : BUILDS; /* one processor has no handoff */

@@ -44,22 +44,22 @@ static const struct mix {
     {"48 B", &(const struct band){SHARES, 48, 48}, true},
 };
 
-struct call {
+struct copy_call {
     uint16_t to, from, size;
 };
 
 struct mix_run {
     const struct copy_arena *arena;
-    const struct call *calls;
+    const struct copy_call *calls;
     bool read;   /* the first byte of each result */
     size_t next; /* the call with which the next turn starts */
 };
 
-static void draw_calls(struct call *calls, const struct mix *mix)
+static void draw_calls(struct copy_call *calls, const struct mix *mix)
 {
     unsigned short random[3] = {1, 2, 3};
 
-    for (struct call *call = calls; call < calls + CALLS; call++) {
+    for (struct copy_call *call = calls; call < calls + CALLS; call++) {
         const struct band *band = mix->bands;
 
         for (long left = nrand48(random) % SHARES; left >= band->share; band++)
@@ -74,7 +74,7 @@ __attribute__((always_inline)) static inline double time_calls(struct mix_run *r
                                                                vfpu_copy_fn *copy)
 {
     unsigned char *dst = run->arena->dst, *src = run->arena->src;
-    const struct call *calls = run->calls + run->next;
+    const struct copy_call *calls = run->calls + run->next;
     const bool read = run->read;
 
     run->next = (run->next + count) % CALLS;
@@ -125,7 +125,7 @@ static bool race_mix(struct bench *bench, const struct mix *mix, struct mix_run 
 
 bool copy_bench_mixes(struct bench *bench, const struct copy_arena *arena)
 {
-    struct call *calls = calloc(CALLS, sizeof(*calls));
+    struct copy_call *calls = calloc(CALLS, sizeof(*calls));
     bool ok = calls != NULL;
 
     if (!ok)

@@ -3,8 +3,9 @@
 
 #include "tools/bench/trial.h"
 
-#define SAMPLE_EVERY 37 /* slices; prime, so that it keeps in step with no cycle of the monitor's \
-                         */
+#define SAMPLE_EVERY                                                             \
+    37 /* slices; prime, so that it keeps in step with no cycle of the monitor's \
+        */
 
 /* Two runs that differ only in how often they do one thing, so that starting up cancels out. */
 struct pair {
@@ -74,7 +75,7 @@ enum measure {
 };
 
 /* The most of each measure: while the first tenth of the children ran, and in the whole run. */
-struct watch {
+struct peaks {
     const struct trial *trial;
     uint64_t tenth, slices;
     uint64_t early[MEASURES], whole[MEASURES];
@@ -98,7 +99,7 @@ static bool measure(uint64_t *values)
 
 static bool watch_slice(void *arg, const struct trace_row *row)
 {
-    struct watch *watch = arg;
+    struct peaks *watch = arg;
     uint64_t values[MEASURES] = {[SLOTS] = machine_slots(watch->trial->machine)};
 
     if (watch->slices++ % SAMPLE_EVERY)
@@ -119,7 +120,7 @@ static bool watch_growth(struct bench *bench)
         {"resident memory", "KiB"}, {"mappings", "mappings"}, {"memory slots", "slots"}};
     const unsigned count = bench->quick ? 400 : 20000;
     struct trial *trial = trial_create("adaptive", "forks %u", count);
-    struct watch watch = {.trial = trial, .tenth = count / 10};
+    struct peaks watch = {.trial = trial, .tenth = count / 10};
     char name[2][32];
 
     if (!trial)

@@ -12,7 +12,7 @@
 #define PRICE_TEXT_MAX 256
 
 /* A count in the table, and whether it has a column for its spread. */
-struct shown {
+struct count_column {
     const struct metric *metric;
     bool varies;
 };
@@ -22,7 +22,8 @@ static double half_spread(struct summary summary)
     return (summary.upper_quartile - summary.lower_quartile) / 2;
 }
 
-static size_t choose_counts(const struct comparison *comparison, size_t guest, struct shown *shown)
+static size_t choose_counts(const struct comparison *comparison, size_t guest,
+                            struct count_column *shown)
 {
     static const enum count counts[] = {COUNT_EXITS,    COUNT_TRAPS,       COUNT_ASSUMED,
                                         COUNT_SYSCALLS, COUNT_PREEMPTIONS, COUNT_FAULTS,
@@ -40,7 +41,7 @@ static size_t choose_counts(const struct comparison *comparison, size_t guest, s
             any |= summary.max > 0;
         }
         if (any || metric != &metric_counts[COUNT_ASSUMED])
-            shown[count++] = (struct shown){metric, varies};
+            shown[count++] = (struct count_column){metric, varies};
     }
     return count;
 }
@@ -65,7 +66,7 @@ static void add_rate_and_time(const struct comparison *comparison, size_t policy
 void show_counts(struct doc *doc, const struct comparison *comparison, size_t guest)
 {
     const char *columns[COLUMNS_MAX] = {"policy"}, **column = columns + 1;
-    struct shown shown[SHOWN_MAX];
+    struct count_column shown[SHOWN_MAX];
     size_t count = choose_counts(comparison, guest, shown);
     struct table table;
 

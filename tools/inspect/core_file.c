@@ -23,14 +23,14 @@ struct note {
     size_t size;
 };
 
-struct thread {
+struct dumped_thread {
     int64_t id;
     struct note fxsave, xsave;
 };
 
 struct core {
     const char *name;
-    struct thread *threads;
+    struct dumped_thread *threads;
     size_t count, capacity;
     struct note layout;
 };
@@ -61,7 +61,7 @@ static bool add_thread(struct core *core, struct note status)
         return damaged(core, "a thread's status note is too short");
     if (core->count == core->capacity) {
         size_t capacity = 2 * core->capacity + 1;
-        struct thread *threads = reallocarray(core->threads, capacity, sizeof(*threads));
+        struct dumped_thread *threads = reallocarray(core->threads, capacity, sizeof(*threads));
 
         if (!threads) {
             cli_error("out of memory");
@@ -71,7 +71,7 @@ static bool add_thread(struct core *core, struct note status)
         core->capacity = capacity;
     }
     memcpy(&id, status.bytes + PRSTATUS_PID_OFFSET, sizeof(id));
-    core->threads[core->count++] = (struct thread){.id = id};
+    core->threads[core->count++] = (struct dumped_thread){.id = id};
     return true;
 }
 
@@ -96,7 +96,7 @@ static bool take_note(struct core *core, const GElf_Nhdr *header, const uint8_t 
     if (core->count == 0)
         return damaged(core, "it has FPU state that belongs to no thread");
 
-    struct thread *thread = &core->threads[core->count - 1];
+    struct dumped_thread *thread = &core->threads[core->count - 1];
     struct note *place = is_xsave ? &thread->xsave : &thread->fxsave;
 
     if (place->bytes)
@@ -209,8 +209,8 @@ static bool find_layout(const struct core *core, struct note xsave, struct vfpu_
     return false;
 }
 
-static bool add_state(struct states *states, const struct core *core, const struct thread *thread,
-                      const char *named_layout)
+static bool add_state(struct states *states, const struct core *core,
+                      const struct dumped_thread *thread, const char *named_layout)
 {
     struct note note = thread->xsave.bytes ? thread->xsave : thread->fxsave;
     struct vfpu_layout layout;

@@ -51,7 +51,7 @@ static bool find_processor(struct named_layout *named, char *name, const uint8_t
     if (colon)
         *colon = '\0';
 
-    const struct processor *processor = processor_named(name);
+    const struct known_processor *processor = processor_named(name);
     bool is_host = strcmp(name, "host") == 0;
 
     if (!is_processor(name)) {

@@ -15,14 +15,14 @@
 #define ALIGNED    2
 
 /* Components are sub-leaves: size, standard offset and flags. */
-struct processor {
+struct known_processor {
     const char *name;
     uint64_t features;
     uint32_t mxcsr_mask;
     struct vfpu_cpuid components[20];
 };
 
-static const struct processor processors[] = {
+static const struct known_processor processors[] = {
     {"intel",
      FEATURES_FIXED | VFPU_FEATURES_AVX512 | VFPU_FEATURE_PKRU | VFPU_FEATURES_AMX,
      0xffff,
@@ -67,7 +67,7 @@ static const struct processor processors[] = {
      }},
 };
 
-const struct processor *processor_named(const char *name)
+const struct known_processor *processor_named(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(processors); i++)
         if (strcmp(processors[i].name, name) == 0)
@@ -75,13 +75,13 @@ const struct processor *processor_named(const char *name)
     return NULL;
 }
 
-uint64_t processor_features(const struct processor *processor)
+uint64_t processor_features(const struct known_processor *processor)
 {
     return processor->features;
 }
 
-static void make_layout(const struct processor *processor, uint64_t features, uint32_t mxcsr_mask,
-                        struct vfpu_layout *layout)
+static void make_layout(const struct known_processor *processor, uint64_t features,
+                        uint32_t mxcsr_mask, struct vfpu_layout *layout)
 {
     struct vfpu_cpuid leaf[COUNT_OF(processor->components)];
 
@@ -100,14 +100,14 @@ static void make_layout(const struct processor *processor, uint64_t features, ui
     vfpu_layout_init(layout, leaf, COUNT_OF(leaf), mxcsr_mask);
 }
 
-void processor_layout(const struct processor *processor, uint64_t features,
+void processor_layout(const struct known_processor *processor, uint64_t features,
                       struct vfpu_layout *layout)
 {
     make_layout(processor, features, processor->mxcsr_mask, layout);
 }
 
 /* Whether one of `features` ends at this offset, as the last of an image does. */
-static bool ends_at(const struct processor *processor, uint64_t features, size_t size)
+static bool ends_at(const struct known_processor *processor, uint64_t features, size_t size)
 {
     for (unsigned i = 2; i < COUNT_OF(processor->components); i++) {
         const struct vfpu_cpuid *component = &processor->components[i];

@@ -8,16 +8,16 @@
 
 #define PROCESSOR_NAMES "intel, amd, amd-zen2"
 
-struct processor;
+struct known_processor;
 
 /* NULL if none has this name. */
-const struct processor *processor_named(const char *name);
+const struct known_processor *processor_named(const char *name);
 
 /* The features that its current models have. */
-uint64_t processor_features(const struct processor *processor);
+uint64_t processor_features(const struct known_processor *processor);
 
 /* Its standard layout, with those of `features` that any of its models has. */
-void processor_layout(const struct processor *processor, uint64_t features,
+void processor_layout(const struct known_processor *processor, uint64_t features,
                       struct vfpu_layout *layout);
 
 /* The name of the processor whose standard images are known by this size, or NULL. */

@@ -32,7 +32,7 @@ static const struct option_spec own_options[] = {
     {0},
 };
 
-struct run {
+struct invocation {
     struct run_options options;
     struct policy_list policies;
     struct outfile report, trace, timeline_file; /* each is wanted if it has a name */
@@ -42,7 +42,7 @@ struct run {
     uint64_t began_ns;
 };
 
-static bool parse(struct run *run, char **argv)
+static bool parse(struct invocation *run, char **argv)
 {
     struct cli_parser parser = {.command = &command_run, .next = argv + 1};
     const char *policy = DEFAULT_POLICY;
@@ -72,7 +72,7 @@ static bool parse(struct run *run, char **argv)
 }
 
 /* Before the guests run, so that a bad name costs no run. */
-static bool open_outputs(struct run *run)
+static bool open_outputs(struct invocation *run)
 {
     struct outfile *const files[] = {&run->report, &run->trace, &run->timeline_file};
 
@@ -84,7 +84,7 @@ static bool open_outputs(struct run *run)
     return true;
 }
 
-static void begin_outputs(struct run *run)
+static void begin_outputs(struct invocation *run)
 {
     run->timeline = (struct timeline){run->timeline_file.stream, run->began_ns};
     if (run->timeline.out)
@@ -96,7 +96,7 @@ static void begin_outputs(struct run *run)
 /* Each row is left open, so that the last can take the run's warnings. */
 static bool write_row(void *arg, const struct trace_row *row)
 {
-    struct run *run = arg;
+    struct invocation *run = arg;
 
     run->trace_rows++;
     run->fpu_slices[row->guest] += row->used_fpu;
@@ -108,12 +108,12 @@ static bool write_row(void *arg, const struct trace_row *row)
 
 static bool write_slice(void *arg, const struct trace_row *row)
 {
-    return timeline_slice(&((struct run *)arg)->timeline, row);
+    return timeline_slice(&((struct invocation *)arg)->timeline, row);
 }
 
 static bool write_mark(void *arg, const struct trace_row *row, enum mark mark, uint64_t ns)
 {
-    return timeline_mark(&((struct run *)arg)->timeline, row, mark, ns);
+    return timeline_mark(&((struct invocation *)arg)->timeline, row, mark, ns);
 }
 
 static void print_fault(void *arg, const char *message)
@@ -122,7 +122,7 @@ static void print_fault(void *arg, const char *message)
     cli_error("%s", message);
 }
 
-static bool finish_trace(struct run *run, const json_t *report)
+static bool finish_trace(struct invocation *run, const json_t *report)
 {
     struct warnings warnings = {0};
 
@@ -143,7 +143,7 @@ static bool finish_trace(struct run *run, const json_t *report)
 }
 
 /* A write that failed during the run has already been reported. */
-static bool finish_outputs(struct run *run, json_t *report)
+static bool finish_outputs(struct invocation *run, json_t *report)
 {
     bool ok = !run->trace.stream || (!ferror(run->trace.stream) && finish_trace(run, report));
 
@@ -159,7 +159,7 @@ static bool finish_outputs(struct run *run, json_t *report)
     return ok;
 }
 
-static bool tell(struct run *run)
+static bool tell(struct invocation *run)
 {
     const struct report_source source = {run->machine, &run->options, &run->policies.items[0],
                                          run->began_ns, run->trace.name ? run->fpu_slices : NULL};
@@ -178,7 +178,7 @@ static bool tell(struct run *run)
     return ok || cut == CUT_PIPE;
 }
 
-static int execute(struct run *run)
+static int execute(struct invocation *run)
 {
     struct named_policy *policy = &run->policies.items[0];
     struct failure failure;
@@ -209,7 +209,7 @@ static int execute(struct run *run)
 
 static int run_main(int argc, char **argv)
 {
-    struct run run = {.began_ns = now_ns()};
+    struct invocation run = {.began_ns = now_ns()};
 
     (void)argc;
     supervise_start();

@@ -51,9 +51,12 @@ static void print_counts(const json_t *report, FILE *out)
             number_of(fpu, "owner_hits"));
     if (vcpus > 1)
         fprintf(out, ", remote flushes %.0f", number_of(fpu, "remote_flushes"));
+    if (number_of(fpu, "reads") + number_of(fpu, "writes") > 0)
+        fprintf(out, "; and %.0f saves and %.0f restores for signals, clone and execve",
+                number_of(fpu, "reads"), number_of(fpu, "writes"));
     fputc('\n', out);
     if (json_is_true(json_object_get(report, "counts_include_probing")))
-        fputs("  these counts include the probing that --trace needs\n", out);
+        fputs("  these counts include the traps that --trace adds\n", out);
     if (text_of(report, "cut_short"))
         fprintf(out, "  cut short: %s\n", text_of(report, "cut_short"));
 }

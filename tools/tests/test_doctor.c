@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "fpu/core/x86.h"
 #include "fpu/tests/process.h"
 #include "vcpu/tests/unit.h"
 
@@ -44,7 +45,7 @@ START_TEST(the_json_is_true_and_replay_takes_its_costs)
                                  "gates", "ts", &ts, "patch", &patch, "gate", &gate, "costs",
                                  "trap_ns", &trap, "save_ns", &save, "restore_ns", &restore),
                      0);
-    __cpuid_count(0xd, 0, eax, ebx, ecx, edx);
+    __cpuid_count(LEAF_XSAVE, 0, eax, ebx, ecx, edx);
     ck_assert(size >= ebx && size <= ecx && guest_size >= 576 && guest_size <= size);
     ck_assert(patch);
     ck_assert_str_eq(gate, ts ? "ts" : "patch");

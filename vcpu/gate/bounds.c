@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fpu/core/count_of.h"
+
 /* The start of an entry in .eh_frame, with the pointers that every x86-64 toolchain writes. */
 struct frame_entry {
     uint32_t length, parent; /* an entry with no parent describes no function */
@@ -245,7 +247,7 @@ static bool is_one_function(struct binary *binary, const Elf64_Shdr *section)
 {
     static const char *const names[] = {".plt", ".iplt", ".init", ".fini"};
 
-    for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+    for (size_t i = 0; i < COUNT_OF(names); i++)
         if (binary_section_is(binary, section, names[i]))
             return true;
     return false;

@@ -8,7 +8,7 @@
 #define PROLOGUE_MAX 3 /* instructions */
 #define STRING_MIN   3 /* code often starts with fewer printable bytes */
 
-void worklist_push(struct walk *walk, struct worklist *list, uint64_t item)
+void worklist_push(struct code_walk *walk, struct worklist *list, uint64_t item)
 {
     if (list->count == list->capacity) {
         size_t capacity = list->capacity ? 2 * list->capacity : 64;
@@ -25,7 +25,7 @@ void worklist_push(struct walk *walk, struct worklist *list, uint64_t item)
 }
 
 /* Rows of four bytes are relative to the table, and rows of eight are addresses. */
-static void read_table(struct walk *walk, uint64_t table, size_t row_size)
+static void read_table(struct code_walk *walk, uint64_t table, size_t row_size)
 {
     for (uint64_t i = 0; i < TABLE_ROWS_MAX && walk->steps_left-- > 0; i++) {
         const uint8_t *row = binary_at(walk->binary, table + i * row_size, row_size);
@@ -50,7 +50,7 @@ static void read_table(struct walk *walk, uint64_t table, size_t row_size)
 }
 
 /* A table's length is unknown, so a row only vouches for a place where a run starts anyway. */
-void run_read_tables(struct walk *walk)
+void run_read_tables(struct code_walk *walk)
 {
     while (walk->tables.count) {
         uint64_t table = walk->tables.items[--walk->tables.count];
@@ -65,7 +65,7 @@ static bool is_pop(uint8_t opcode)
     return (opcode & 0xf8) == 0x58;
 }
 
-static void note_branch(struct walk *walk, struct run *run, const struct outline *outline,
+static void note_branch(struct code_walk *walk, struct run *run, const struct outline *outline,
                         uint64_t target)
 {
     uint64_t to = target - walk->address, next = run->end + outline->length;
@@ -89,7 +89,7 @@ static void note_branch(struct walk *walk, struct run *run, const struct outline
                   to);
 }
 
-static void note_operand(struct walk *walk, struct run *run, const struct outline *outline)
+static void note_operand(struct code_walk *walk, struct run *run, const struct outline *outline)
 {
     enum mention mention = mention_by(walk->binary, outline);
 
@@ -115,7 +115,7 @@ static void note_operand(struct walk *walk, struct run *run, const struct outlin
     }
 }
 
-static bool swallows_target(const struct walk *walk, uint64_t at, unsigned length)
+static bool swallows_target(const struct code_walk *walk, uint64_t at, unsigned length)
 {
     for (unsigned i = 1; walk->mentions && i < length; i++)
         if (mentions_of(walk, walk->bytes + at + i) & MENTION_NEAR)
@@ -123,7 +123,7 @@ static bool swallows_target(const struct walk *walk, uint64_t at, unsigned lengt
     return false;
 }
 
-static bool starts_padding(struct walk *walk, uint64_t at, const struct outline *jump)
+static bool starts_padding(struct code_walk *walk, uint64_t at, const struct outline *jump)
 {
     uint64_t nops;
     bool padding = outline_skips_nops(walk->cache, jump, walk->bytes + at, walk->size - at, &nops);
@@ -133,7 +133,7 @@ static bool starts_padding(struct walk *walk, uint64_t at, const struct outline 
 }
 
 /* Claims the instruction at the run's end, or else says why the run stops there. */
-static bool extend(struct walk *walk, struct run *run, enum lead lead, struct outline *outline)
+static bool extend(struct code_walk *walk, struct run *run, enum lead lead, struct outline *outline)
 {
     uint8_t *marks = walk->marks + run->end, inside = 0;
 
@@ -170,7 +170,7 @@ static bool extend(struct walk *walk, struct run *run, enum lead lead, struct ou
     return true;
 }
 
-static bool stops(struct walk *walk, struct run *run, bool wary)
+static bool stops(struct code_walk *walk, struct run *run, bool wary)
 {
     bool at_end = run->end == walk->size;
 
@@ -185,7 +185,7 @@ static bool stops(struct walk *walk, struct run *run, bool wary)
     return true;
 }
 
-struct run run_decode(struct walk *walk, uint64_t start, enum lead lead)
+struct run run_decode(struct code_walk *walk, uint64_t start, enum lead lead)
 {
     struct run run = {.start = start, .end = start};
     struct outline outline;
@@ -199,7 +199,7 @@ struct run run_decode(struct walk *walk, uint64_t start, enum lead lead)
     return run;
 }
 
-bool run_hides_fpu(const struct walk *walk, const struct run *run)
+bool run_hides_fpu(const struct code_walk *walk, const struct run *run)
 {
     const uint8_t *bytes = walk->bytes;
     uint64_t at = run->start;

@@ -37,7 +37,7 @@ struct worklist {
 };
 
 /* The state of one stretch. Positions in it are offsets from `address`. */
-struct walk {
+struct code_walk {
     struct binary *binary;
     struct outline_cache *cache;
     const uint8_t *bytes;
@@ -73,18 +73,18 @@ struct run {
 };
 
 /* Claims the run's bytes, notes what it names, and lists its branches' targets. */
-struct run run_decode(struct walk *walk, uint64_t start, enum lead lead);
+struct run run_decode(struct code_walk *walk, uint64_t start, enum lead lead);
 
 /* Whether a string at its start may have swallowed an FPU instruction. */
-bool run_hides_fpu(const struct walk *walk, const struct run *run);
+bool run_hides_fpu(const struct code_walk *walk, const struct run *run);
 
 /* Empties `tables`, and marks where they point. */
-void run_read_tables(struct walk *walk);
+void run_read_tables(struct code_walk *walk);
 
-void worklist_push(struct walk *walk, struct worklist *list, uint64_t item);
+void worklist_push(struct code_walk *walk, struct worklist *list, uint64_t item);
 
 /* For a byte that the binary has lent us. */
-static inline uint8_t mentions_of(const struct walk *walk, const uint8_t *byte)
+static inline uint8_t mentions_of(const struct code_walk *walk, const uint8_t *byte)
 {
     return walk->mentions ? walk->mentions[byte - walk->binary->bytes] : 0;
 }

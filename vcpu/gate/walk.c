@@ -19,14 +19,14 @@ enum verdict {
     ACCEPTED,
 };
 
-static void unclaim(struct walk *walk, uint64_t start, uint64_t end)
+static void unclaim(struct code_walk *walk, uint64_t start, uint64_t end)
 {
     for (uint64_t at = start; at < end; at++)
         walk->marks[at] &= (uint8_t) ~(MARK_CLAIMED | MARK_SITE | MARK_CODE);
 }
 
 /* Two readings of the same bytes disagree. In a gap we cannot tell how far the function goes. */
-static void doubt_around(struct walk *walk, uint64_t at)
+static void doubt_around(struct code_walk *walk, uint64_t at)
 {
     uint64_t start = at > DOUBT_REACH ? at - DOUBT_REACH : 0;
 
@@ -36,7 +36,8 @@ static void doubt_around(struct walk *walk, uint64_t at)
         walk->marks[i] |= MARK_DOUBT;
 }
 
-static enum verdict judge_island_in_function(struct walk *walk, const struct run *run, bool named)
+static enum verdict judge_island_in_function(struct code_walk *walk, const struct run *run,
+                                             bool named)
 {
     bool hides_fpu = run_hides_fpu(walk, run);
 
@@ -53,8 +54,8 @@ static enum verdict judge_island_in_function(struct walk *walk, const struct run
     return run->uses_fpu || hides_fpu || (named && !walk->jumps_indirectly) ? REJECTED : HARMLESS;
 }
 
-static enum verdict judge_island_in_gap(const struct walk *walk, const struct run *run, bool named,
-                                        bool follows_code)
+static enum verdict judge_island_in_gap(const struct code_walk *walk, const struct run *run,
+                                        bool named, bool follows_code)
 {
     if (walk->marks[run->start] & MARK_LISTED)
         return ACCEPTED;
@@ -68,7 +69,7 @@ static enum verdict judge_island_in_gap(const struct walk *walk, const struct ru
 }
 
 /* Whether data may start at or just before `at`, with no code between. */
-static bool may_be_in_data(const struct walk *walk, uint64_t at)
+static bool may_be_in_data(const struct code_walk *walk, uint64_t at)
 {
     for (unsigned n = 0; n < DOUBT_REACH && n <= at && !(walk->marks[at - n] & MARK_CODE); n++)
         if (may_be_data(walk->marks[at - n]))
@@ -77,7 +78,8 @@ static bool may_be_in_data(const struct walk *walk, uint64_t at)
 }
 
 /* `from` is where the padding before the run starts. */
-static enum verdict judge(struct walk *walk, const struct run *run, enum lead lead, uint64_t from)
+static enum verdict judge(struct code_walk *walk, const struct run *run, enum lead lead,
+                          uint64_t from)
 {
     bool named = false;
 
@@ -105,14 +107,14 @@ static enum verdict judge(struct walk *walk, const struct run *run, enum lead le
     return judge_island_in_gap(walk, run, named, !from || (walk->marks[from - 1] & MARK_CODE));
 }
 
-static void unfollow(struct walk *walk, struct worklist *list, size_t count)
+static void unfollow(struct code_walk *walk, struct worklist *list, size_t count)
 {
     while (list->count > count)
         worklist_push(walk, &walk->unfollowed, list->items[--list->count]);
 }
 
 /* Returns where the run ends, or `start` if it is rejected. */
-static uint64_t take_run(struct walk *walk, uint64_t from, uint64_t start, enum lead lead)
+static uint64_t take_run(struct code_walk *walk, uint64_t from, uint64_t start, enum lead lead)
 {
     size_t reached = walk->reached.count, nearby = walk->nearby.count;
     struct run run = run_decode(walk, start, lead);
@@ -144,7 +146,7 @@ static uint64_t take_run(struct walk *walk, uint64_t from, uint64_t start, enum 
     return run.end;
 }
 
-static void follow_branches(struct walk *walk)
+static void follow_branches(struct code_walk *walk)
 {
     while (walk->reached.count || walk->nearby.count) {
         struct worklist *list = walk->reached.count ? &walk->reached : &walk->nearby;
@@ -156,13 +158,13 @@ static void follow_branches(struct walk *walk)
 }
 
 /* mold pads with zeros, but an instruction can start with one too. */
-static bool is_zero_padding(const struct walk *walk, uint64_t at)
+static bool is_zero_padding(const struct code_walk *walk, uint64_t at)
 {
     return at + 1 < walk->size && !walk->bytes[at] &&
            (!walk->bytes[at + 1] || (walk->marks[at + 1] & MARK_START));
 }
 
-static void follow_branches_and_calls(struct walk *walk)
+static void follow_branches_and_calls(struct code_walk *walk)
 {
     for (follow_branches(walk); walk->after_calls.count; follow_branches(walk)) {
         uint64_t at = walk->after_calls.items[--walk->after_calls.count];
@@ -172,19 +174,19 @@ static void follow_branches_and_calls(struct walk *walk)
     }
 }
 
-static uint64_t next_marked(const struct walk *walk, uint64_t at, uint64_t end, uint8_t marks)
+static uint64_t next_marked(const struct code_walk *walk, uint64_t at, uint64_t end, uint8_t marks)
 {
     while (at < end && !(walk->marks[at] & marks))
         at++;
     return at;
 }
 
-static uint64_t after_padding(struct walk *walk, uint64_t at, uint64_t end)
+static uint64_t after_padding(struct code_walk *walk, uint64_t at, uint64_t end)
 {
     return at + outline_padding(walk->cache, walk->bytes + at, end - at);
 }
 
-static uint64_t island_start(struct walk *walk, uint64_t at)
+static uint64_t island_start(struct code_walk *walk, uint64_t at)
 {
     uint64_t start = after_padding(walk, at, walk->size), last = start - 1;
 
@@ -197,7 +199,7 @@ static uint64_t island_start(struct walk *walk, uint64_t at)
 }
 
 /* Returns whether it took some and left others, for which those may now vouch. */
-static bool take_islands(struct walk *walk)
+static bool take_islands(struct code_walk *walk)
 {
     bool took = false, left = false;
 
@@ -224,21 +226,21 @@ static bool take_islands(struct walk *walk)
     return took && left;
 }
 
-static void reach(struct walk *walk, uint64_t address)
+static void reach(struct code_walk *walk, uint64_t address)
 {
     if (address - walk->address < walk->size)
         worklist_push(walk, &walk->reached, address - walk->address);
 }
 
 /* The compiler's start-up files have functions without bounds, which the loader calls. */
-static void reach_from_loader(struct walk *walk)
+static void reach_from_loader(struct code_walk *walk)
 {
     reach(walk, walk->binary->header.e_entry);
     for (size_t i = 0; i < walk->binary->hook_count; i++)
         reach(walk, walk->binary->hooks[i]);
 }
 
-static void walk_once(struct walk *walk)
+static void walk_once(struct code_walk *walk)
 {
     if (walk->bounded)
         reach(walk, walk->address);
@@ -264,7 +266,7 @@ static void walk_once(struct walk *walk)
 }
 
 /* Turns the marks into findings, in place. */
-static void write_findings(struct walk *walk)
+static void write_findings(struct code_walk *walk)
 {
     uint8_t *marks = walk->marks;
     uint64_t read_until = 0, unclaimed_until = 0, padded_until = 0;
@@ -289,7 +291,7 @@ bool walk_stretch(struct binary *binary, struct outline_cache *cache, const stru
                   const uint8_t *mentions, uint8_t *findings)
 {
     uint64_t size = stretch->end - stretch->start;
-    struct walk walk = {
+    struct code_walk walk = {
         .binary = binary,
         .cache = cache,
         .bytes = binary_at(binary, stretch->start, size),

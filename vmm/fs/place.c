@@ -35,7 +35,7 @@ static int look_at_host(struct place *place, enum area area)
     return S_ISLNK(place->stat.st_mode) ? host_read_link(place->walk.path, place->target) : 0;
 }
 
-static bool is_scratch_root(const struct view *view, const char *path)
+static bool is_scratch_root(const struct file_view *view, const char *path)
 {
     return strcmp(path, SCRATCH_SHM) == 0 || (view->shows_system && strcmp(path, SCRATCH_TMP) == 0);
 }
@@ -58,7 +58,7 @@ static int look_at_scratch(struct guest *guest, struct place *place)
 static int look(struct process *process, struct place *place)
 {
     const struct shown *dirs = &process->guest->commons->dirs->shown;
-    const struct view *view = &process->guest->life.view;
+    const struct file_view *view = &process->guest->life.view;
     const char *path = place->walk.path;
     bool from_scratch = place->area == AREA_SCRATCH && !place->walk.by_dots;
     enum sight sight = path_is_within(path, "/proc") ? SIGHT_NONE : shown_sight(dirs, path);

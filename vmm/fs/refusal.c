@@ -47,7 +47,7 @@ static enum rank rank_of(const struct process *process, const char *path, bool i
 
 void refusal_note(struct process *process, const char *base, const char *given, bool to_change)
 {
-    struct view *view = &process->guest->life.view;
+    struct file_view *view = &process->guest->life.view;
     struct guest_result *result = process->guest->result;
     char folder[PATH_MAX], target[PATH_MAX], *dir;
     struct walk walk;

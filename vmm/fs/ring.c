@@ -5,28 +5,28 @@
 #include <string.h>
 
 /* A stretch of the queue is `first` bytes at `at`, and the rest at the start of the buffer. */
-struct stretch {
+struct ring_stretch {
     char *at;
     uint64_t first;
 };
 
-static struct stretch stretch_of(const struct ring *ring, uint64_t offset, uint64_t size)
+static struct ring_stretch stretch_of(const struct ring *ring, uint64_t offset, uint64_t size)
 {
     uint64_t index = (ring->start + offset) & (ring->capacity - 1);
 
-    return (struct stretch){ring->bytes + index, min_u64(size, ring->capacity - index)};
+    return (struct ring_stretch){ring->bytes + index, min_u64(size, ring->capacity - index)};
 }
 
 void ring_peek(const struct ring *ring, void *to, uint64_t size)
 {
-    struct stretch part = stretch_of(ring, 0, size);
+    struct ring_stretch part = stretch_of(ring, 0, size);
 
     memcpy(mempcpy(to, part.at, part.first), ring->bytes, size - part.first);
 }
 
 void ring_put(struct ring *ring, const void *from, uint64_t size)
 {
-    struct stretch part = stretch_of(ring, ring->used, size);
+    struct ring_stretch part = stretch_of(ring, ring->used, size);
 
     memcpy(part.at, from, part.first);
     memcpy(ring->bytes, (const char *)from + part.first, size - part.first);
@@ -39,7 +39,7 @@ int ring_to_guest(const struct ring *ring, uint64_t offset, const struct transfe
     if (!size)
         return 0;
 
-    struct stretch part = stretch_of(ring, offset, size);
+    struct ring_stretch part = stretch_of(ring, offset, size);
 
     return transfer_write(to, skip, part.at, part.first) ||
                    transfer_write(to, skip + part.first, ring->bytes, size - part.first)
@@ -52,7 +52,7 @@ int ring_from_guest(struct ring *ring, const struct transfer *from, uint64_t ski
     if (!size)
         return 0;
 
-    struct stretch part = stretch_of(ring, ring->used, size);
+    struct ring_stretch part = stretch_of(ring, ring->used, size);
 
     if (transfer_read(from, skip, part.at, part.first) ||
         transfer_read(from, skip + part.first, ring->bytes, size - part.first))

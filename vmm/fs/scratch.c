@@ -12,7 +12,7 @@
 
 #define BLOCK_SIZE 512
 
-static struct name *name_at(const struct scratch *scratch, const char *path)
+static struct name *name_at(const struct scratch_files *scratch, const char *path)
 {
     for (size_t i = 0; i < scratch->count; i++)
         if (strcmp(scratch->names[i].path, path) == 0)
@@ -57,7 +57,7 @@ static void drop_if_unused(struct guest *guest, struct node *node)
 
 int scratch_link(struct guest *guest, struct node *node, const char *path)
 {
-    struct scratch *scratch = &guest->life.view.scratch;
+    struct scratch_files *scratch = &guest->life.view.scratch;
 
     if (scratch->count == SCRATCH_NAMES_MAX)
         return -ENOSPC;
@@ -106,7 +106,7 @@ int scratch_create(struct guest *guest, const char *path, mode_t mode, struct no
 
 static void drop_name(struct guest *guest, struct name *name)
 {
-    struct scratch *scratch = &guest->life.view.scratch;
+    struct scratch_files *scratch = &guest->life.view.scratch;
 
     name->node->stat.st_nlink--;
     drop_if_unused(guest, name->node);
@@ -115,7 +115,7 @@ static void drop_name(struct guest *guest, struct name *name)
     memmove(name, name + 1, (size_t)(scratch->names + scratch->count - name) * sizeof(*name));
 }
 
-static bool has_children(const struct scratch *scratch, const char *path)
+static bool has_children(const struct scratch_files *scratch, const char *path)
 {
     for (size_t i = 0; i < scratch->count; i++)
         if (path_is_child(scratch->names[i].path, path))
@@ -133,7 +133,7 @@ int scratch_remove(struct guest *guest, const char *path)
 
 int scratch_rename(struct guest *guest, const char *old, const char *new)
 {
-    struct scratch *scratch = &guest->life.view.scratch;
+    struct scratch_files *scratch = &guest->life.view.scratch;
     struct name *replaced = name_at(scratch, new);
     char *paths[SCRATCH_NAMES_MAX];
     size_t count = 0;
@@ -202,7 +202,7 @@ int scratch_fill(struct guest *guest, struct node *node, const char *bytes, size
 
 static long list_node(struct thread *thread, struct file *file, struct listing *listing)
 {
-    const struct scratch *scratch = &thread->guest->life.view.scratch;
+    const struct scratch_files *scratch = &thread->guest->life.view.scratch;
 
     for (size_t i = 0; i < scratch->count; i++) {
         const struct name *name = &scratch->names[i];
@@ -248,7 +248,7 @@ struct file scratch_open(struct node *node, int flags)
 
 void scratch_tell_losses(const struct guest *guest)
 {
-    const struct scratch *scratch = &guest->life.view.scratch;
+    const struct scratch_files *scratch = &guest->life.view.scratch;
     const struct run_config *run = guest->commons->run;
     char message[PATH_MAX];
 
@@ -268,7 +268,7 @@ void scratch_tell_losses(const struct guest *guest)
 
 void scratch_clear(struct guest *guest)
 {
-    struct scratch *scratch = &guest->life.view.scratch;
+    struct scratch_files *scratch = &guest->life.view.scratch;
 
     while (scratch->count)
         drop_name(guest, &scratch->names[scratch->count - 1]);

@@ -20,7 +20,7 @@ struct node {
 };
 
 /* It starts from zeros. */
-struct scratch {
+struct scratch_files {
     struct name {
         char *path;
         struct node *node;

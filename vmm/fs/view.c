@@ -226,7 +226,7 @@ bool view_show_script(struct guest *guest, const char *path)
 
 bool view_show_system(struct guest *guest, const char *path)
 {
-    struct view *view = &guest->life.view;
+    struct file_view *view = &guest->life.view;
     struct showing showing = start_showing(guest);
     char real[PATH_MAX];
     const char *programs = variable(guest, "PATH=");

@@ -12,11 +12,11 @@
 struct guest;
 
 /* It starts from zeros. */
-struct view {
+struct file_view {
     struct shown shown;
     bool shows_system;
     int refusal_rank; /* of the path in its result */
-    struct scratch scratch;
+    struct scratch_files scratch;
     uint64_t inodes; /* given out to what has none on the host */
 };
 

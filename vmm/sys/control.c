@@ -14,7 +14,7 @@
 
 #define SETTABLE_FLAGS (O_NONBLOCK | O_APPEND)
 
-struct command {
+struct named_command {
     uint32_t number;
     const char *name;
 };
@@ -23,7 +23,7 @@ struct command {
 #define COMMAND(name) {name, #name}
 /* clang-format on */
 
-static const struct command other_fcntls[] = {
+static const struct named_command other_fcntls[] = {
     COMMAND(F_SETOWN),      COMMAND(F_GETOWN),
     COMMAND(F_SETSIG),      COMMAND(F_GETSIG),
     COMMAND(F_SETOWN_EX),   COMMAND(F_GETOWN_EX),
@@ -33,7 +33,7 @@ static const struct command other_fcntls[] = {
     COMMAND(F_SET_RW_HINT), {0},
 };
 
-static const struct command other_ioctls[] = {
+static const struct named_command other_ioctls[] = {
     COMMAND(TCSETS),
     COMMAND(TCSETSW),
     COMMAND(TCSETSF),
@@ -61,7 +61,7 @@ static const struct command other_ioctls[] = {
     {0},
 };
 
-static long unsupported(struct thread *thread, long error, const struct command *names,
+static long unsupported(struct thread *thread, long error, const struct named_command *names,
                         uint32_t number)
 {
     while (names->name && names->number != number)

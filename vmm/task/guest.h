@@ -14,7 +14,7 @@ struct guest_life {
     int next_id;           /* for a process or a thread */
     int exit_code;
     struct budget budget;
-    struct view view;
+    struct file_view view;
     struct line lines[STREAMS];
 };
 
