@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # Tests that keep values in the real registers: neither the compiler nor a sanitizer may use them.
 $(call objects,$(addprefix fpu/tests/,rig_real.c test_core_model.c test_native.c \
-	test_native_soak.c test_native_xfd.c)): EXTRA_CFLAGS += \
+	test_native_amx.c test_native_soak.c test_native_xfd.c)): EXTRA_CFLAGS += \
 	-mgeneral-regs-only -fno-sanitize=all -include fpu/core/freestanding.h \
 	$(if $(SANITIZE),-DSANITIZED) $(if $(findstring thread,$(SANITIZE)),-DTHREAD_SANITIZED)
 

@@ -3,15 +3,12 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "fpu/native/native.h"
 #include "fpu/tests/rig.h"
 
 #define METHODS            VFPU_NATIVE_XSAVES /* all that ring 3 has */
 #define MXCSR_TOWARDS_ZERO 0x7f80
-#define REQUEST_XCOMP_PERM 0x1023
 
 static struct rig rig;
 static struct vfpu_context contexts[2];
@@ -229,29 +226,6 @@ START_TEST(ungated_state_moves_by_xsave)
 }
 END_TEST
 
-START_TEST(each_context_has_its_own_tiles)
-{
-    static const _Alignas(64) uint8_t config[64] = {[0] = 1, [16] = 64, [48] = 1}; /* one row */
-    static uint64_t row[8];
-
-    if (syscall(SYS_arch_prctl, REQUEST_XCOMP_PERM, TILEDATA))
-        test_skip("this processor has no AMX");
-    start("lazy", VFPU_NATIVE_XSAVE + _i, 0);
-    for (uint64_t round = 0; round < 6; round++) {
-        REQUIRE_OK(vfpu_cpu_switch(&rig.cpu, &contexts[round % 2]));
-        if (round < 2) {
-            __asm__ volatile("sttilecfg (%0)" : : "r"(row) : "memory");
-            REQUIRE_RESULT(row[0], 0);
-            __asm__ volatile("ldtilecfg (%0)" : : "r"(config) : "memory");
-        }
-        __asm__ volatile("tilestored %%tmm0, (%0,%1,1)" : : "r"(row), "r"(64UL) : "memory");
-        REQUIRE_RESULT(row[7], round < 2 ? 0 : round - 1);
-        row[7] = round + 1;
-        __asm__ volatile("tileloadd (%0,%1,1), %%tmm0" : : "r"(row), "r"(64UL) : "memory");
-    }
-}
-END_TEST
-
 /* XSAVEOPT skips what has not changed since the last XRSTOR from the same address. */
 START_TEST(a_reused_borrow_area_gets_the_live_registers)
 {
@@ -404,7 +378,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_new_context_at_a_dead_ones_address_starts_clean, 0, METHODS);
     tcase_add_loop_test(tests, each_context_reads_its_own_pkru, 0, METHODS);
     tcase_add_loop_test(tests, ungated_state_moves_by_xsave, 0, METHODS - 1);
-    tcase_add_loop_test(tests, each_context_has_its_own_tiles, 0, METHODS - 1);
     tcase_add_loop_test(tests, a_reused_borrow_area_gets_the_live_registers, 0, METHODS);
     tcase_add_loop_test(tests, a_rewritten_save_area_is_what_the_context_gets_and_keeps, 0,
                         METHODS);
