@@ -16,6 +16,13 @@
 #define VENDOR_HYGON      0x6f677948 /* "Hygo": a licensed Zen */
 #define LEAF1_ECX_OSXSAVE (1U << 27)
 
+/* In EAX of LEAF_XSAVE, sub-leaf 1. */
+#define XSAVE_HAS_XSAVEOPT (1U << 0)
+#define XSAVE_HAS_XSAVEC   (1U << 1)
+#define XSAVE_HAS_XINUSE   (1U << 2)
+#define XSAVE_HAS_XSAVES   (1U << 3)
+#define XSAVE_HAS_XFD      (1U << 4)
+
 #define CR0_MP 0x2UL /* without it, FWAIT ignores TS */
 #define CR0_TS 0x8UL
 

@@ -11,13 +11,30 @@
 #include "../image/layout.h"
 #include "template.h"
 
+/*
+ * Linux saves with XSAVES or XSAVEC where it can. Those skip MXCSR when it and the XMM registers
+ * are initial, yet KVM still reports that field if AVX is in use. It then holds an earlier value,
+ * which may be another context's.
+ */
+static void mend_mxcsr(uint8_t *image)
+{
+    uint64_t marked = load64(image + AT_XSTATE_BV) & (VFPU_FEATURE_SSE | VFPU_FEATURE_AVX);
+
+    if (marked == VFPU_FEATURE_AVX && load32(image + AT_MXCSR) != VFPU_MXCSR_INITIAL &&
+        x86_cpuid(LEAF_XSAVE, 1).eax & XSAVE_HAS_XSAVEC)
+        store32(image + AT_MXCSR, VFPU_MXCSR_INITIAL);
+}
+
 int vfpu__kvm_save(void *arg, void *area)
 {
     const struct kvm *kvm = arg;
 
     if (!is_set_up(kvm))
         return VFPU_EUNINIT;
-    return kvm_ioctl(kvm->fd, kvm->get_request, area) ? VFPU_ESYSTEM : 0;
+    if (kvm_ioctl(kvm->fd, kvm->get_request, area))
+        return VFPU_ESYSTEM;
+    mend_mxcsr(area);
+    return 0;
 }
 
 /*

@@ -9,11 +9,6 @@
 
 #define LEAF_AMD_FEATURES  0x80000008
 #define LEAF7_ECX_OSPKE    (1U << 4)
-#define XSAVE_HAS_XSAVEOPT (1U << 0)
-#define XSAVE_HAS_XSAVEC   (1U << 1)
-#define XSAVE_HAS_XINUSE   (1U << 2)
-#define XSAVE_HAS_XSAVES   (1U << 3)
-#define XSAVE_HAS_XFD      (1U << 4)
 #define AMD_XSAVEERPTR     (1U << 2)
 #define FAMILY_ZEN_1_AND_2 0x17
 

@@ -141,6 +141,23 @@ START_TEST(what_is_got_brings_the_guest_back)
 }
 END_TEST
 
+START_TEST(unused_xmm_registers_do_not_bring_an_old_mxcsr_back)
+{
+    struct vfpu_backend backend;
+    uint64_t seed = 6;
+
+    guest_create(&guest, ALL);
+    change_everything(&seed);
+    guest_random_state(&guest, &first, VFPU_FEATURE_AVX, &seed);
+    guest_load(&guest, &first);
+    assert_ok(vfpu_kvm_get_image(&guest.kvm, second.bytes, AREA_SIZE, NULL));
+    ck_assert_uint_eq(specimen_differences(&second, &first), 0);
+    vfpu_kvm_backend(&backend);
+    assert_ok(backend.save(&guest.kvm, second.bytes));
+    ck_assert_uint_eq(specimen_get(&second, VFPU_REG_MXCSR, 0, 4), VFPU_MXCSR_INITIAL);
+}
+END_TEST
+
 /* From docs/images.md. */
 int save_fpu(struct vfpu_kvm *kvm, void **snapshot, size_t *size);
 int restore_fpu(struct vfpu_kvm *kvm, const void *snapshot, size_t size);
@@ -245,13 +262,38 @@ START_TEST(amx_is_asked_for_before_the_first_vcpu)
 }
 END_TEST
 
+/* Permission for AMX does not mean that KVM offers it. */
+START_TEST(tiles_are_refused_by_name_where_the_host_has_them_and_the_guest_does_not)
+{
+    const uint8_t tile[1024] = {[1023] = 1};
+    uint64_t seed = 7, missing;
+
+    if (vfpu_kvm_request_amx())
+        test_skip("this processor has no AMX");
+    guest_create(&guest, ALL);
+    change_everything(&seed);
+    guest_random_state(&guest, &first, ALL, &seed);
+    specimen_init(&foreign, NULL, VFPU_FORM_STANDARD, guest.features | VFPU_FEATURES_AMX);
+    assert_ok(vfpu_image_convert(IMAGE(&foreign), IMAGE(&first), NULL));
+    assert_ok(vfpu_kvm_set_image(&guest.kvm, IMAGE(&foreign), 0, NULL));
+    assert_ok(vfpu_image_set(IMAGE(&foreign), VFPU_REG_TMM, 7, tile, sizeof(tile)));
+    REFUSED(vfpu_kvm_set_image(&guest.kvm, IMAGE(&foreign), 0, &missing), VFPU_EFEATURE,
+            VFPU_FEATURE_TILEDATA);
+    REFUSED(vfpu_kvm_set_image(&guest.kvm, NULL, foreign.bytes, AREA_SIZE, 0, &missing),
+            VFPU_EFEATURE, VFPU_FEATURE_TILEDATA);
+    assert_guest_has(&first, guest.features);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, what_is_set_is_what_the_guest_reads_however_it_changed_its_registers);
     tcase_add_loop_test(tests, what_is_got_brings_the_guest_back, 0, ROUTES);
+    tcase_add_test(tests, unused_xmm_registers_do_not_bring_an_old_mxcsr_back);
     tcase_add_loop_test(tests, the_manuals_recipe_restores_a_vcpu_that_has_run, 0, 2);
     tcase_add_loop_test(tests, a_format_1_snapshot_from_any_processor_loads_and_leaves_xcr0_alone,
                         0, 2);
     tcase_add_test(tests, state_outside_the_template_is_refused_by_name_and_changes_nothing);
     tcase_add_loop_test(tests, amx_is_asked_for_before_the_first_vcpu, 0, 2);
+    tcase_add_test(tests, tiles_are_refused_by_name_where_the_host_has_them_and_the_guest_does_not);
 }

@@ -39,8 +39,9 @@ struct vfpu_kvm {
 
 /*
  * Lets this process's guests have AMX. Call it before KVM_GET_SUPPORTED_CPUID, which offers tiles
- * only afterwards. Fails with VFPU_EUNSUPPORTED where the processor or kernel has none, which you
- * may ignore, and with VFPU_ESTATE if it is too late, since the process has created a vCPU.
+ * only afterwards, and on some hosts not even then. Fails with VFPU_EUNSUPPORTED where the
+ * processor or kernel has none, which you may ignore, and with VFPU_ESTATE if it is too late, since
+ * the process has created a vCPU.
  */
 int vfpu_kvm_request_amx(void);
 
