@@ -1,5 +1,6 @@
 #include "tools/output/outfile.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -159,6 +160,23 @@ static bool give_up(struct outfile *file)
     return false;
 }
 
+/* A guest may load any of these: as its interpreter, as a library or by exec. */
+static bool is_program(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    Elf64_Ehdr start = {0};
+
+    if (fd < 0)
+        return false;
+
+    bool found = read(fd, &start, sizeof(start)) > 0 &&
+                 (memcmp(start.e_ident, "#!", 2) == 0 ||
+                  (memcmp(start.e_ident, ELFMAG, SELFMAG) == 0 && start.e_type != ET_CORE));
+
+    close(fd);
+    return found;
+}
+
 static bool is_taken(const struct outfile *file)
 {
     struct stat st;
@@ -169,6 +187,8 @@ static bool is_taken(const struct outfile *file)
     for (const struct outfile *other = open_files; !role && other; other = other->next)
         if (file->target && other->target && strcmp(file->target, other->target) == 0)
             role = "named for two outputs";
+    if (!role && file->target && is_program(file->target))
+        role = "a program or a library";
     if (role)
         cli_error("%s is %s; name another file to write", file->name, role);
     return role;

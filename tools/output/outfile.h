@@ -1,7 +1,7 @@
 /*
- * An output file that is replaced only by a whole new one, and is never one of the command's inputs
- * or other outputs. Devices, pipes and the process's own descriptors (/dev/stdout, or "-") are
- * written in place. Each function reports its own errors, and all are for one thread.
+ * An output file that is replaced only by a whole new one, and is never a program, or one of the
+ * command's inputs or other outputs. Devices, pipes and the process's own descriptors (/dev/stdout,
+ * or "-") are written in place. Each function reports its own errors, and all are for one thread.
  */
 #ifndef TOOLS_OUTPUT_OUTFILE_H
 #define TOOLS_OUTPUT_OUTFILE_H

@@ -141,23 +141,25 @@ static const struct {
     {"run --trace $S/state state", "is a guest's program"},
     {"run --report $S/link $BUILD/guests/empty if=$S/trace", "is a guest's argument"},
     {"run --report $S/trace $BUILD/guests/empty <$S/trace", "is standard input"},
+    {"run --report $S/shell $S/script", "shell is a program or a library"},
+    {"run --timeline $S/script $BUILD/guests/empty", "script is a program or a library"},
 };
 
 START_TEST(an_input_is_never_an_output)
 {
     const char *folder = test_scratch("");
     const char *before =
-        test_shell(
-            "S=%s; cp tools/replay/sample.csv $S/trace; ln -s trace $S/link; "
-            "cp guest-tests/tests/samples/doctor1.json $S/costs; "
-            "install fpu/tests/samples/format1.snapshot $S/state; cksum $S/trace $S/costs $S/state",
-            folder)
+        test_shell("S=%s; cp tools/replay/sample.csv $S/trace; ln -s trace $S/link; "
+                   "cp guest-tests/tests/samples/doctor1.json $S/costs; "
+                   "install fpu/tests/samples/format1.snapshot $S/state; cp /bin/sh $S/shell; "
+                   "echo \"#!$S/shell\" >$S/script; chmod +x $S/script; cksum $S/*",
+                   folder)
             .out;
     struct outcome run = test_shell("S=%s; PATH=$S $FPUVM %s", folder, clashes[_i].words);
 
     assert_status(run, 125);
     assert_contains(run.err, clashes[_i].message);
-    ck_assert_str_eq(test_shell("S=%s; cksum $S/trace $S/costs $S/state", folder).out, before);
+    ck_assert_str_eq(test_shell("S=%s; cksum $S/*", folder).out, before);
 }
 
 void add_tests(TCase *tests)
