@@ -1,5 +1,6 @@
 #include "tools/input/csv.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -197,4 +198,27 @@ bool csv_is_blank(const struct csv *csv)
         if (*csv->fields[i])
             return false;
     return true;
+}
+
+long csv_zero_decimals(const char *text)
+{
+    if (!*text)
+        return 0;
+
+    size_t zeros = strspn(text + 1, "0");
+
+    return (*text == '.' || *text == ',') && !text[1 + zeros] ? (long)zeros : -1;
+}
+
+bool csv_whole(const char *text, uint64_t most, uint64_t *count)
+{
+    const long group = 3; /* 1,000 and 1.000 are one in some countries, a thousand in others */
+    const char *at = text;
+
+    for (*count = 0; isdigit((unsigned char)*at) && *count <= most; at++)
+        *count = *count * 10 + (uint64_t)(*at - '0');
+
+    long decimals = csv_zero_decimals(at);
+
+    return at != text && *count <= most && decimals >= 0 && (decimals != group || !*count);
 }

@@ -49,6 +49,12 @@ bool csv_split_row(struct csv *csv, char separator);
 /* Whether every field is empty. */
 bool csv_is_blank(const struct csv *csv);
 
+/* How many zeros follow the point or comma at `text`, or -1 if anything else does. */
+long csv_zero_decimals(const char *text);
+
+/* Reads a whole number up to `most`, such as 7 or 7.0. */
+bool csv_whole(const char *text, uint64_t most, uint64_t *count);
+
 /* Prints a message with the file's name and the row's line, and returns false. */
 bool csv_error(const struct csv *csv, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

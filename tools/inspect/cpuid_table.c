@@ -57,9 +57,14 @@ struct reader {
 static bool parse_number(const char *word, uint32_t *number)
 {
     const char *equals = strchr(word, '=');
+    uint64_t whole;
     char *end;
 
     word = equals ? equals + 1 : word;
+    if (csv_whole(word, UINT32_MAX, &whole)) {
+        *number = (uint32_t)whole;
+        return true;
+    }
     errno = 0;
 
     unsigned long long value = strtoull(word, &end, strncasecmp(word, "0x", 2) == 0 ? 16 : 10);

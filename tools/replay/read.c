@@ -120,24 +120,13 @@ static const char *field_of(const struct reader *reader, enum column column)
     return header_field(&reader->header, reader->csv, column);
 }
 
-/* How many zeros follow the point or comma at `text`, or -1 if anything else does. */
-static long zero_decimals(const char *text)
-{
-    if (!*text)
-        return 0;
-
-    size_t zeros = strspn(text + 1, "0");
-
-    return (*text == '.' || *text == ',') && !text[1 + zeros] ? (long)zeros : -1;
-}
-
 static bool read_flag(const struct reader *reader, enum column column, bool *flag)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "n", "y", "f", "t"};
     const char *text = field_of(reader, column);
 
     *flag = *text == '1';
-    if (*text ? (*text == '0' || *text == '1') && zero_decimals(text + 1) >= 0
+    if (*text ? (*text == '0' || *text == '1') && csv_zero_decimals(text + 1) >= 0
               : column >= COLUMNS_NEEDED)
         return true;
     for (size_t i = 0; i < COUNT_OF(words); i++) {
@@ -149,26 +138,13 @@ static bool read_flag(const struct reader *reader, enum column column, bool *fla
     return csv_error(reader->csv, "%s is '%.40s'; it must be 0 or 1", column_names[column], text);
 }
 
-static bool parse_whole(const char *text, uint64_t most, uint64_t *count)
-{
-    const long group = 3; /* 1,000 and 1.000 are one in some countries, a thousand in others */
-    const char *at = text;
-
-    for (*count = 0; isdigit((unsigned char)*at) && *count <= most; at++)
-        *count = *count * 10 + (uint64_t)(*at - '0');
-
-    long decimals = zero_decimals(at);
-
-    return at != text && *count <= most && decimals >= 0 && (decimals != group || !*count);
-}
-
 static bool read_exits(const struct reader *reader, uint32_t *exits)
 {
     const char *text = field_of(reader, COLUMN_EXITS);
     uint64_t count = 1;
 
     if (reader->header.position[COLUMN_EXITS] != ABSENT &&
-        !parse_whole(text, TRACE_EXITS_MAX, &count))
+        !csv_whole(text, TRACE_EXITS_MAX, &count))
         return csv_error(reader->csv,
                          "exits is '%.40s'; it must be a whole number from 0 to %u, with no "
                          "separators between its digits",
@@ -244,7 +220,7 @@ static void read_remarks(struct reader *reader, bool pinned)
     const char *ns = field_of(reader, COLUMN_NS), *warning = field_of(reader, COLUMN_WARNING);
     uint64_t length = 0;
 
-    if (!reader->untimed && !parse_whole(ns, NS_MAX, &length)) {
+    if (!reader->untimed && !csv_whole(ns, NS_MAX, &length)) {
         reader->untimed = true;
         if (reader->header.position[COLUMN_NS] != ABSENT)
             warnings_add(&trace->warnings, 0,

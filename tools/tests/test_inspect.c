@@ -122,7 +122,7 @@ static const struct {
     {"cp zen out", "--layout cpuid.txt", 2440},
     {"cp zen out && iconv -t UTF-16 cpuid.txt >wide", "--layout wide", 2440},
     {"cp zen out && printf 'Zen 4\\rEAX;Sub-leaf;EBX;ECX;EDX;note\\r;;;;;\\r\"551\";0;0;0;0;a b\\r"
-     "256;2;576;0;0;\\r64;5;832;0;0;\\r8;9;2432;0;0;' >sheet",
+     "256,0;2;576.00;0;0;\\r64;5;832;0;0;\\r8;9;2432;0;0;' >sheet",
      "--layout sheet", 2440},
     {"cp zen out && truncate -s 4096 out", "--layout amd", 4096},
     {"$FPUVM convert --layout amd --to-layout intel zen out", "--layout intel", 11008},
