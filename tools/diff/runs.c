@@ -54,11 +54,13 @@ static bool take_reports(struct runs *runs, json_t *json)
     size_t i;
 
     runs->compared = json_object_get(json, "workloads");
-    if (!json_is_integer(format) ||
+    if (!format ||
         !(runs->compared || json_object_get(json, "exits") || json_object_get(json, "guests"))) {
         cli_error("%s is no report; " REMEDY, runs->name);
         return false;
     }
+    if (!json_is_integer(format))
+        return damaged(runs, NULL, "format");
     if (json_integer_value(format) != REPORT_FORMAT) {
         cli_error("%s has format %lld, and this fpuvm reads format %d", runs->name,
                   json_integer_value(format), REPORT_FORMAT);

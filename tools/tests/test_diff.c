@@ -39,6 +39,7 @@ static const struct {
     {SET("saves", "-1") "$R", "$R $N", 125, "", "new is damaged: fpu.saves"},
     {SET("saves", "\"9\"") "$C", "$C $N", 125, "", "new is damaged: fpu.saves"},
     {"sed s/fpu_trap/other/ $R", "$R $N", 125, "", "new is damaged: exits.fpu_trap"},
+    {SET("format", "null") "$R", "$R $N", 125, "", "new is damaged: format"},
     {SET("format", "2") "$R", "$R $N", 125, "", "has format 2"},
     {"sed s/lazy/eager/ $C", "$C $N", 125, "", "no workload and policy in common"},
     {":", "$R $C", 125, "", "give two of one kind"},
