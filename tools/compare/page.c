@@ -30,9 +30,12 @@ void show_workload(struct doc *doc, const struct comparison *comparison, bool pe
         doc_advice(doc, workload_verdict(comparison));
         show_warnings(doc, comparison);
     }
-    doc_caption(doc,
-                "Medians of %zu interleaved run%s; ± is half the distance between the quartiles.",
-                runs, runs == 1 ? "" : "s");
+    if (runs == 1)
+        doc_caption(doc, "One run of each policy.");
+    else
+        doc_caption(
+            doc, "Medians of %zu interleaved runs; ± is half the distance between the quartiles.",
+            runs);
     show_counts(doc, comparison, ALL_GUESTS);
     for (size_t guest = 0; guest < guests; guest++) {
         char *name = report_guest_name(comparison->reference, guest, SIZE_MAX);

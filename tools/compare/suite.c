@@ -56,7 +56,7 @@ const struct workload workloads[] = {
      "-n 2 yield 100 : -n 6 getpid rounds=100 calls=0", NULL, 0},
     {"many-users", "classic", "eight FPU users", "-n 8 yield 300", NULL, 0},
     {"null-call", "classic", "the null system call, with nothing to switch to",
-     "getpid rounds=1 calls=250", NULL, 0},
+     "getpid rounds=1 calls=250", NULL, WORKLOAD_NOT_IN_DEMO},
 
     {"interpreter", "real", "two Python programs that count words",
      "-n 2 python3 -S -c 'd = {}; [d.__setitem__(w, d.get(w, 0) + 1) for w in (str(i * i % 9973) "
@@ -91,6 +91,12 @@ static bool is_named(const char *name, const char *text, size_t length)
     return strlen(name) == length && strncasecmp(name, text, length) == 0;
 }
 
+static bool is_in_demo(const struct workload *workload)
+{
+    return workload->needs ? workload->flags & WORKLOAD_IN_DEMO
+                           : !(workload->flags & WORKLOAD_NOT_IN_DEMO);
+}
+
 bool suite_choose(const char *names, bool chosen[WORKLOADS_MAX])
 {
     do {
@@ -102,8 +108,7 @@ bool suite_choose(const char *names, bool chosen[WORKLOADS_MAX])
         for (size_t i = 0; workloads[i].name; i++)
             if (is_named(workloads[i].name, names, length) ||
                 is_named(workloads[i].group, names, length) || is_named("all", names, length) ||
-                (is_named("demo", names, length) &&
-                 (!workloads[i].needs || workloads[i].flags & WORKLOAD_IN_DEMO)))
+                (is_named("demo", names, length) && is_in_demo(&workloads[i])))
                 chosen[i] = found = true;
         if (!found) {
             cli_error("there is no workload or group '%.*s'; 'fpuvm compare --list' shows them",

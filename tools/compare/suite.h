@@ -11,9 +11,10 @@
 #define STATUS_SKIPPED     77 /* from a bundled guest that the processor cannot run */
 
 enum {
-    WORKLOAD_IN_DEMO = 1 << 0, /* as all are that need nothing installed */
+    WORKLOAD_IN_DEMO = 1 << 0, /* the default for those that need nothing installed */
     WORKLOAD_TIMER = 1 << 1,   /* its guests would not take turns without one */
     WORKLOAD_PRINTS_TIMES = 1 << 2,
+    WORKLOAD_NOT_IN_DEMO = 1 << 3,
 };
 
 struct workload {
