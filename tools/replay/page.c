@@ -29,7 +29,9 @@ void study_draw_costs(const struct study *study, FILE *out)
     double values[CLI_POLICIES_MAX][SWEEP_POINTS], least[SWEEP_POINTS];
     struct series lines[CLI_POLICIES_MAX], oracle = {"below the oracle", least};
     struct plot plot = {
-        .title = "Cost against the cost of a trap (lower is better)",
+        .title = study->trace->warnings.flaws
+                     ? "Cost against the cost of a trap (from a flawed trace)"
+                     : "Cost against the cost of a trap (lower is better)",
         .x_title = "cost of a trap, in pairs of a save and a restore",
         .y_title = "cost, with eager's as 1",
         .x = sweep_ratios,

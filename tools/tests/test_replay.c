@@ -243,8 +243,19 @@ START_TEST(the_sample_gives_the_live_counts_and_the_chart_in_the_docs)
                   "run: fpuvm replay --svg docs/cost.svg tools/replay/sample.csv");
 }
 
+START_TEST(the_chart_of_a_flawed_trace_says_so)
+{
+    struct outcome run =
+        test_shell("printf 'vcpu,context,used_fpu\\n0,a,1\\n' | $FPUVM replay --svg - -");
+
+    assert_status(run, 0);
+    assert_contains(run.out, "(from a flawed trace)");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_chart_of_a_flawed_trace_says_so);
     tcase_add_loop_test(tests, counts_follow_the_rules, 0, COUNT_OF(cases));
     tcase_add_test(tests, the_sample_gives_the_live_counts_and_the_chart_in_the_docs);
     tcase_add_test(tests, cost_is_counts_times_costs);
