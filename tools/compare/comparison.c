@@ -135,8 +135,10 @@ struct ranking comparison_ranking(const struct comparison *comparison, enum pric
 
         if (policy_is_eager(&comparison->policies->items[i].policy))
             eager = report;
-        ranking.counts[i] = counts_of(
-            price == PRICE_KERNEL && comparison->as_kernel[i] ? comparison->as_kernel[i] : report);
+        if (price == PRICE_KERNEL && comparison->as_kernel[i])
+            report = comparison->as_kernel[i];
+        ranking.counts[i] = counts_of(report);
+        ranking.own_switches[i] = metric_value(&metric_switches, report, ALL_GUESTS);
     }
     ranking.eager = counts_of(eager);
     ranking.switches = metric_value(&metric_switches, eager, ALL_GUESTS);

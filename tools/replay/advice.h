@@ -15,8 +15,9 @@ struct ranking {
     const struct policy_list *policies;
     const struct cost_profile *profile;
     struct vfpu_stats counts[CLI_POLICIES_MAX], eager;
-    double switches;
-    double run_ns; /* the vCPUs' time, or NAN if it is not known */
+    double switches;                       /* under eager */
+    double own_switches[CLI_POLICIES_MAX]; /* under each policy, or 0 if they are the same */
+    double run_ns;                         /* the vCPUs' time, or NAN if it is not known */
 };
 
 double ranking_cost(const struct ranking *ranking, size_t policy);

@@ -102,6 +102,24 @@ START_TEST(counts_decide_and_times_check)
     comparison_free(&comparison);
 }
 
+/* Lazy costs 51% of what eager does in its 1,000 switches. */
+START_TEST(a_saving_that_comes_from_fewer_switches_is_none)
+{
+    struct comparison comparison = race(0);
+
+    for (size_t i = 1; i < comparison.policies->count; i++)
+        json_object_set_new(json_array_get(comparison.reports[i], 0), "switches",
+                            json_integer(_i ? 520 : 500));
+
+    char *verdict = workload_verdict(&comparison);
+
+    assert_contains(verdict, _i ? "Use lazy" : "it ran with 500 switches, and eager with 1000");
+    assert_contains(verdict, _i ? "That saves" : "Use eager, which needs no gate: lazy costs no");
+    free(verdict);
+    comparison_free(&comparison);
+}
+END_TEST
+
 static const struct {
     const char *report, *warning, *cause;
 } flaws[] = {
@@ -205,6 +223,7 @@ START_TEST(the_first_line_that_differs_is_shown)
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_saving_that_comes_from_fewer_switches_is_none, 0, 2);
     tcase_add_loop_test(tests, counts_decide_and_times_check, 0, COUNT_OF(races));
     tcase_add_loop_test(tests, a_flawed_run_gets_no_advice, 0, COUNT_OF(flaws));
     tcase_add_test(tests, uneven_runs_are_pointed_out);
