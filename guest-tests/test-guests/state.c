@@ -11,6 +11,7 @@ enum {
     X87_AND_SSE = 3,
     XMM5_OFFSET = 160 + 5 * 16,
     NO_ACCESS_TO_KEY_0 = 1,
+    TILE_ROWS = 48,
 };
 
 #define YIELD "mov $24, %%eax; syscall;"
@@ -100,6 +101,24 @@ static void forbid_memory(void)
                          : "rax", "rcx", "r11", "memory");
 }
 
+/* Older assemblers lack AMX. */
+#define STTILECFG_RBX ".byte 0xc4, 0xe2, 0x79, 0x49, 0x03;"
+#define LDTILECFG_RBX ".byte 0xc4, 0xe2, 0x78, 0x49, 0x03;"
+
+/* Does not ask CPUID. A host may lose the configuration, but must never show another's. */
+static void configure_tiles(void)
+{
+    const unsigned char rows = (unsigned char)(1 + __builtin_ia32_rdtsc() / 64 % 16);
+    const unsigned char own[64] = {1, [16] = 4, [TILE_ROWS] = rows};
+
+    for (int turn = 0; turn < TURNS; turn++) {
+        __asm__ volatile(STTILECFG_RBX : : "b"(area) : "memory");
+        if (area[0] && (!turn || area[TILE_ROWS] != rows))
+            guest_exit(GUEST_FAILED, "another guest's tiles are configured");
+        __asm__ volatile(LDTILECFG_RBX YIELD : : "b"(own) : "rax", "rcx", "r11", "memory");
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
@@ -109,6 +128,7 @@ int main(int argc, char **argv)
         SCENE(xgetbv1_offered),
         SCENE(xcr0),
         SCENE(forbid_memory),
+        SCENE(configure_tiles),
     };
 
     (void)argc;

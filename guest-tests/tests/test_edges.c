@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <vfpu/image.h>
 
 #include "guest-tests/tests/machine.h"
 
@@ -14,15 +15,26 @@ static struct run play(const char *scene)
     return machine_run("--memory 16M $T/mappings %s <>$S/file", scene);
 }
 
-START_TEST(each_guest_reads_its_own_pkru)
+START_TEST(each_context_reads_its_own_pkru)
 {
     if (machine_run("$T/pkru 0").status == 128 + SIGILL)
         test_skip("on this host PKRU is really off for guests");
 
-    struct run run =
-        machine_run("--policy %s $T/pkru 16 : $T/pkru 64 : $T/pkru 0", machine_policies[_i]);
+    struct run run = machine_run("--policy %s --vcpus %d --slice 1ms $T/pkru 16 3 : $T/pkru 64 3 : "
+                                 "$T/state forbid_memory : $G/getpid 500 : $T/pkru 0",
+                                 machine_policies[_i / 2], 1 + _i % 2);
 
     assert_status(run, 0);
+}
+END_TEST
+
+START_TEST(tiles_are_out_of_reach_or_kept_apart)
+{
+    struct run run =
+        machine_run("--policy %s -n 4 $T/state configure_tiles", _i ? "lazy" : "eager");
+    bool in_reach = report_number(&run, "host.state") & (long long)VFPU_FEATURE_TILECFG;
+
+    assert_status(run, in_reach ? 0 : 128 + SIGILL);
 }
 END_TEST
 
@@ -82,7 +94,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, each_guest_reads_its_own_pkru, 0, POLICIES);
+    tcase_add_loop_test(tests, each_context_reads_its_own_pkru, 0, 2 * POLICIES);
+    tcase_add_loop_test(tests, tiles_are_out_of_reach_or_kept_apart, 0, 2);
     tcase_add_test(tests, moving_a_reservation_does_not_fill_it);
     tcase_add_test(tests, writes_that_would_not_reach_a_shared_file_are_refused);
     tcase_add_test(tests, one_guest_cannot_use_up_the_monitors_mappings);

@@ -42,7 +42,8 @@ struct frame {
     uint16_t cs, gs, fs, ss;
     uint64_t error, trap, old_mask, fault_address;
     guest_addr image;
-    uint64_t reserved[8];
+    uint32_t pkru; /* where the image has no room for it; Linux leaves these 64 bytes unused */
+    uint32_t reserved[15];
     signal_set mask;
     siginfo_t info;
 };
@@ -115,22 +116,36 @@ static bool write_image(struct thread *thread, guest_addr to)
     return guest_write(thread->space, to, image.bytes, marks.extended_size) == 0;
 }
 
-/*
- * Gives the thread the state in `image` or, if that is NULL, the initial one. Where PKRU is in no
- * frame, it lies past all that is, and is kept.
- */
+/* Gives the thread the state in `image` or, if that is NULL, the initial one. */
 static bool replace_state(struct thread *thread, const struct vfpu_layout *layout,
                           const union image *image)
 {
     const struct vfpu_layout *own = thread->commons->layout;
-    union image *area = thread->context.area;
-    uint64_t pkru = area->xstate_bv & VFPU_FEATURE_PKRU & ~vfpu_layout_features(own);
-    int error = image ? vfpu_image_convert(own, area, vfpu_layout_size(own), layout, image,
-                                           vfpu_layout_size(layout), NULL)
-                      : vfpu_image_init(own, area, vfpu_layout_size(own));
+    void *area = thread->context.area;
 
-    area->xstate_bv |= pkru;
-    return !error;
+    return !(image ? vfpu_image_convert(own, area, vfpu_layout_size(own), layout, image,
+                                        vfpu_layout_size(layout), NULL)
+                   : vfpu_image_init(own, area, vfpu_layout_size(own)));
+}
+
+/* Whether guests can reach a PKRU that is in no image. If so, `whole` is a layout that has it. */
+static bool has_pkru_apart(const struct commons *commons, struct vfpu_layout *whole)
+{
+    *whole = *commons->layout;
+    return commons->host->state != vfpu_layout_features(whole) &&
+           vfpu_layout_select(whole, VFPU_FORM_STANDARD, commons->host->state) == 0;
+}
+
+static bool write_frame(struct thread *thread, guest_addr to, struct frame *frame)
+{
+    struct vfpu_layout whole;
+
+    if (has_pkru_apart(thread->commons, &whole) &&
+        vfpu_image_get(&whole, thread->context.area, vfpu_layout_size(&whole), VFPU_REG_PKRU, 0,
+                       &frame->pkru, sizeof(frame->pkru)))
+        return false;
+    return write_image(thread, frame->image) &&
+           guest_write(thread->space, to, frame, sizeof(*frame)) == 0;
 }
 
 bool signal_push_frame(struct thread *thread, const siginfo_t *info, const struct action *action)
@@ -160,8 +175,7 @@ bool signal_push_frame(struct thread *thread, const siginfo_t *info, const struc
     frame.old_mask = frame.mask;
     if (!(action->flags & KERNEL_SA_RESTORER) ||
         ((enters || is_on_stack(thread)) && !stack_holds(&signals->stack, at)) ||
-        !thread_read_fpu(thread) || !write_image(thread, frame.image) ||
-        guest_write(thread->space, at, &frame, sizeof(frame)))
+        !thread_read_fpu(thread) || !write_frame(thread, at, &frame))
         return false;
     if (signals->stack.flags & KERNEL_SS_AUTODISARM)
         signals->stack = (struct alternate_stack){.flags = SS_DISABLE};
@@ -217,6 +231,7 @@ static bool read_image(struct thread *thread, guest_addr from)
 
 bool signal_pop_frame(struct thread *thread)
 {
+    struct vfpu_layout whole;
     struct frame frame;
 
     /* The handler's `ret` has taken the return address. */
@@ -232,5 +247,8 @@ bool signal_pop_frame(struct thread *thread)
 
     if (!frame.image || !valid)
         replace_state(thread, NULL, NULL);
+    else if (has_pkru_apart(thread->commons, &whole))
+        valid = vfpu_image_set(&whole, thread->context.area, vfpu_layout_size(&whole),
+                               VFPU_REG_PKRU, 0, &frame.pkru, sizeof(frame.pkru)) == 0;
     return thread_write_fpu(thread) && valid;
 }
