@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "guest-tests/lib/scenes.h"
@@ -137,6 +139,8 @@ static void unsupported_commands(void)
     SHOW(madvise(page, PAGE, MADV_REMOVE));
     SHOW(syscall(SYS_clone, CLONE_NEWNS | SIGCHLD, 0, 0, 0, 0));
     SHOW(syscall(SYS_futex, page, 7, 0, 0));
+    SHOW(prctl(PR_SET_PDEATHSIG, -1L));
+    SHOW(socket(AF_UNIX, SOCK_STREAM, -1) < 0);
 }
 
 int main(int argc, char **argv)

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -97,6 +98,53 @@ static void names(void)
     SHOW(fchdir(open("empty/b", O_RDONLY)) + access("file", R_OK) + chdir("../.."));
     list(".");
     list("empty/b");
+}
+
+/* What tar and cp do to a file after they have made it. */
+static void attributes(void)
+{
+    int fd = make("file");
+    struct stat st;
+
+    SHOW(truncate("file", 5) + size_of(fd));
+    SHOW(truncate("file", -1));
+    SHOW(truncate(".", 0));
+    SHOW(truncate("none", 0));
+    SHOW(truncate("/dev/null", 0));
+    SHOW(posix_fallocate(fd, 0, 3 * PAGE) + size_of(fd));
+    SHOW(chown("file", geteuid(), -1U) + lchown(".", -1U, -1U) + fchown(fd, geteuid(), -1U));
+    SHOW(chown("none", -1U, -1U));
+    SHOW(fchown(AT_FDCWD, -1U, -1U));
+    SHOW(mkdir("folder", 0700) + fchmodat(AT_FDCWD, "folder", 0751, AT_SYMLINK_NOFOLLOW));
+    SHOW(stat("folder", &st) ? 0 : st.st_mode);
+    SHOW(fchmod(fd, 0) + utimensat(AT_FDCWD, "file", (struct timespec[]){{1, 0}, {2, 0}}, 0));
+    SHOW(fstat(fd, &st) ? 0 : st.st_mtime);
+}
+
+static int reopen(int fd, const char *rest, int flags)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), "/dev/fd/%d%s", fd, rest);
+    return open(path, flags);
+}
+
+/* Each has a position and a mode of its own. */
+static void opening_a_descriptor_again(void)
+{
+    const int fds[] = {open("file", O_WRONLY | O_CREAT, 0600), memfd_create("nameless", 0)};
+    char text[4];
+
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        SHOW(write(fds[i], "abc", 3));
+        SHOW(read(reopen(fds[i], "", O_RDONLY), text, sizeof(text)));
+        SHOW(write(reopen(fds[i], "", O_RDONLY), text, 1));
+        SHOW(size_of(reopen(fds[i], "", O_WRONLY | O_TRUNC)));
+        SHOW(lseek(fds[i], 0, SEEK_CUR));
+    }
+    SHOW(size_of(reopen(open(".", O_PATH), "/file", O_RDONLY)));
+    SHOW(write(fds[0], "d", 1) + rename("file", "moved") + size_of(make("file")));
+    SHOW(size_of(reopen(fds[0], "", O_WRONLY)));
 }
 
 static void shared_by_name(void)
@@ -289,6 +337,25 @@ static void itself(void)
     list("/proc/self/fd");
 }
 
+static void its_status(void)
+{
+    char line[1024] = "", start[64];
+    uid_t ids[3];
+    int fields = 1;
+
+    SHOW(read(open("/proc/self/stat", O_RDONLY), line, sizeof(line) - 1) > 0);
+    snprintf(start, sizeof(start), "%d (folders) R %d %d ", getpid(), getppid(), getpgrp());
+    SHOW(strncmp(line, start, strlen(start)));
+    for (const char *at = line; (at = strchr(at, ' ')); at++)
+        if (++fields == 20 || fields == 24) /* its threads, and its resident pages */
+            SHOW(strtol(at, NULL, 10) > 1);
+    SHOW(fields);
+    SHOW(getresuid(&ids[0], &ids[1], &ids[2]) == 0 && ids[0] == getuid() && ids[2] == geteuid());
+    SHOW(getresgid(&ids[0], &ids[1], &ids[2]) == 0 && ids[0] == getgid() && ids[2] == getegid());
+    SHOW(setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0)));
+    SHOW(getpriority(PRIO_PROCESS, INT_MAX));
+}
+
 static int remove_entry(const char *path, const struct stat *st, int kind, struct FTW *where)
 {
     (void)st, (void)kind, (void)where;
@@ -300,6 +367,8 @@ int main(int argc, char **argv)
     static const struct scene scenes[] = {
         SCENE(contents),
         SCENE(names),
+        SCENE(attributes),
+        SCENE(opening_a_descriptor_again),
         SCENE(shared_by_name),
         SCENE(a_process_owns_its_locks),
         SCENE(an_open_file_owns_its_locks),
@@ -307,6 +376,7 @@ int main(int argc, char **argv)
         SCENE(locks_keep_a_count_right),
         SCENE(a_deadlock_is_refused),
         SCENE(itself),
+        SCENE(its_status),
     };
     char folder[PATH_MAX];
 

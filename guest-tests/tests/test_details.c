@@ -73,6 +73,8 @@ START_TEST(an_unsupported_command_is_listed_by_name)
     assert_contains(run.err, "madvise(MADV_REMOVE)");
     assert_contains(run.err, "clone(CLONE_NEWNS)");
     assert_contains(run.err, "futex(FUTEX_UNLOCK_PI)");
+    assert_contains(run.err, "prctl(PR_SET_PDEATHSIG)");
+    assert_contains(run.err, "socket(AF_UNIX)");
 }
 END_TEST
 

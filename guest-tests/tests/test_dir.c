@@ -136,6 +136,34 @@ START_TEST(modes_and_times_change_only_inside_rw)
 }
 END_TEST
 
+START_TEST(tar_and_cp_keep_modes_and_times)
+{
+    struct run run = machine_shell(
+        "cd $S && mkdir -p from/sub untarred && seq 9 >from/sub/file && chmod -R 750 from &&"
+        "touch -d @1000 from/sub/file from/sub");
+
+    assert_status(run, 0);
+    run =
+        machine_run("--dir $S:rw sh -c 'cd $0 && tar c from | tar xp -C untarred && "
+                    "cp -a from copied && stat -c \"%%a %%Y\" untarred/from/sub copied/sub/*' $S");
+    ck_assert_str_eq(run.err, "");
+    ck_assert_str_eq(run.out, "750 1000\n750 1000\n");
+    ck_assert_uint_eq(json_object_size(report_at(&run, "guests.0.unknown_syscalls")), 0);
+}
+END_TEST
+
+/* A descriptor's name gives no more rights than its file's own does. */
+START_TEST(a_read_only_file_stays_so_by_every_name)
+{
+    make_tree();
+    ck_assert_str_eq(machine_run("--dir $S/in sh -c 'exec 3<$0; head -1 /dev/fd/3; : >/dev/fd/3' "
+                                 "$S/in/file : sh -c 'exec 3<$0; chmod 0 /dev/fd/3' $S/in/file")
+                         .out,
+                     "1\n");
+    assert_status(machine_shell("seq 1500 | cmp - $S/in/file && ls -l $S/in/file | grep ^-rw"), 0);
+}
+END_TEST
+
 START_TEST(a_large_file)
 {
     machine_need("debian/busybox");
@@ -163,5 +191,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, rw_writes_inside_only);
     tcase_add_test(tests, the_usual_devices_need_no_dir);
     tcase_add_test(tests, modes_and_times_change_only_inside_rw);
+    tcase_add_test(tests, tar_and_cp_keep_modes_and_times);
+    tcase_add_test(tests, a_read_only_file_stays_so_by_every_name);
     tcase_add_loop_test(tests, a_large_file, 0, 2);
 }

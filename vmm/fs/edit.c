@@ -170,9 +170,13 @@ int edit_place(struct process *process, struct place *place, struct attributes a
     if (place->area == AREA_SCRATCH)
         return edit_node(place->node, attributes);
 
-    int fd = host_file_open(place->walk.path, O_RDONLY, 0);
+    int fd = attributes.mode ? host_file_open(place->walk.path, O_RDONLY, 0) : open_parent(place);
 
-    return fd < 0 ? fd : (int)host_closing(fd, edit_host(fd, attributes));
+    if (fd < 0)
+        return fd;
+    return (int)host_closing(
+        fd, attributes.mode ? edit_host(fd, attributes)
+                            : utimensat(fd, name_of(place), attributes.times, AT_SYMLINK_NOFOLLOW));
 }
 
 int edit_file(struct file *file, struct attributes attributes)

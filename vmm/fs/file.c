@@ -66,6 +66,11 @@ int file_stat(const struct file *file, struct stat *st)
     return 0;
 }
 
+int file_truncate(struct guest *guest, struct file *file, off_t size)
+{
+    return file->ops->truncate ? file->ops->truncate(guest, file, size) : -EINVAL;
+}
+
 static off_t seek_here(struct file *file, off_t offset, int whence)
 {
     struct stat st = {0};

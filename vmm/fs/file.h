@@ -94,6 +94,7 @@ struct file *file_create(struct guest *guest, struct file *prototype);
 void file_destroy(struct guest *guest, struct file *file);
 
 int file_stat(const struct file *file, struct stat *st);
+int file_truncate(struct guest *guest, struct file *file, off_t size);
 off_t file_seek(struct file *file, off_t offset, int whence);
 
 /*

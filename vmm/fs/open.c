@@ -71,7 +71,7 @@ static int open_scratch(struct process *process, struct place *place, int flags,
     if (error)
         return error;
     *file = scratch_open(place->node, 0);
-    if ((flags & O_TRUNC) && (error = file->ops->truncate(guest, file, 0)))
+    if ((flags & O_TRUNC) && (error = file_truncate(guest, file, 0)))
         file_release(guest, file);
     return error;
 }
@@ -160,6 +160,11 @@ int open_path(struct process *process, const char *base, const char *path, int a
 
     if (error || (error = check_open(process, &place, flags)))
         return error;
+    if (place.area == AREA_DESCRIPTOR && place.file->node && S_ISREG(place.file->mode)) {
+        place.area = AREA_SCRATCH;
+        place.node = place.file->node;
+        memcpy(place.walk.path, place.target, sizeof(place.target));
+    }
     if (place.area == AREA_DESCRIPTOR)
         return file_duplicate(process, place.file, 0, false, asked & O_CLOEXEC);
     error = open_place(process, &place, flags, mode & PERMISSIONS & ~process->files.umask, &file);
@@ -169,6 +174,20 @@ int open_path(struct process *process, const char *base, const char *path, int a
     return add_named(process, &file,
                      place.area == AREA_PROGRAM ? process->program_path : place.walk.path,
                      asked & O_CLOEXEC);
+}
+
+int open_to_truncate(struct process *process, struct place *place, off_t size)
+{
+    struct file file;
+    int error = check_open(process, place, O_WRONLY);
+
+    if (error || (place->area != AREA_WRITE && place->area != AREA_SCRATCH))
+        return error ? error : -EINVAL;
+    if ((error = open_place(process, place, O_WRONLY, 0, &file)))
+        return error;
+    error = file_truncate(process->guest, &file, size);
+    file_release(process->guest, &file);
+    return error;
 }
 
 int open_nameless(struct process *process, const char *label, bool close_on_exec)

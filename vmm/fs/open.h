@@ -6,8 +6,13 @@
 
 #include "vmm/fs/descriptors.h"
 
+struct place;
+
 /* As openat(), from the real path `base`. */
 int open_path(struct process *process, const char *base, const char *path, int flags, mode_t mode);
+
+/* As truncate(). It takes no descriptor, so the process keeps its locks. */
+int open_to_truncate(struct process *process, struct place *place, off_t size);
 
 /* A scratch file with no name, as memfd_create() makes. */
 int open_nameless(struct process *process, const char *label, bool close_on_exec);

@@ -101,10 +101,22 @@ static int refuse(struct process *process, const struct place *place, int flags,
     return error;
 }
 
-/* The links in /proc lead straight to an open file, which need not be visible by any path. */
+/* Whether an open file is still at the path by which the guest found it. */
+static bool is_at_its_path(const struct guest *guest, const struct file *file)
+{
+    struct stat st;
+
+    if (file->node)
+        return scratch_find(guest, file->path) == file->node;
+    return file->path && file->seeking == SEEKS_ON_HOST && lstat(file->path, &st) == 0 &&
+           st.st_dev == file->device && st.st_ino == file->inode;
+}
+
+/* The links in /proc can lead straight to an open file, which need not be visible by any path. */
 static int follow(const struct process *process, struct place *place)
 {
-    if (place->area == AREA_DESCRIPTOR)
+    if (place->area == AREA_DESCRIPTOR &&
+        (S_ISLNK(place->file->mode) || !is_at_its_path(process->guest, place->file)))
         return file_stat(place->file, &place->stat);
     if (place->area == AREA_PROGRAM)
         return (int)host_result(fstat(process->program->fd, &place->stat));

@@ -36,6 +36,7 @@ static const struct played {
     {"/proc/self/fd", AREA_WAY, .mode = FOLDER},
     {"/proc/self/exe", AREA_PROGRAM, .mode = LINK},
     {"/proc/self/maps", AREA_TEXT, TEXT, .print = text_of_maps},
+    {"/proc/self/stat", AREA_TEXT, TEXT, .print = text_of_stat},
     {"/sys/devices/system/cpu/online", AREA_TEXT, TEXT, .print = text_of_cpus},
     {"/sys/devices/system/cpu/possible", AREA_TEXT, TEXT, .print = text_of_cpus},
     {"/sys/devices/system/cpu/present", AREA_TEXT, TEXT, .print = text_of_cpus},

@@ -9,7 +9,8 @@
 
 #include "vmm/task/guest.h"
 
-#define NAME_COLUMN 72
+#define NAME_COLUMN  72
+#define LATER_FIELDS 28 /* of /proc/self/stat, after the resident size */
 
 static const char *name_of(const struct space *space, const struct region *region)
 {
@@ -50,15 +51,40 @@ static void print_space(FILE *out, const struct space *space)
     }
 }
 
-void text_of_maps(FILE *out, const struct process *process)
+/* After an exec, the threads that are exiting are still in the old space. The reader is not. */
+static const struct thread *first_thread(const struct process *process)
 {
     const struct thread *thread = TAILQ_FIRST(&process->threads);
 
-    /* After an exec, those that are exiting are still in the old space. */
-    while (thread && thread->exiting)
+    while (thread->exiting && TAILQ_NEXT(thread, sibling))
         thread = TAILQ_NEXT(thread, sibling);
-    if (thread)
-        print_space(out, thread->space);
+    return thread;
+}
+
+void text_of_maps(FILE *out, const struct process *process)
+{
+    print_space(out, first_thread(process)->space);
+}
+
+/* The fields are those of proc(5). What the monitor does not count is 0. */
+void text_of_stat(FILE *out, const struct process *process)
+{
+    const struct thread *thread = first_thread(process);
+    uint64_t mapped = 0, charged = 0;
+
+    FOR_REGIONS (region, &thread->space->regions, 0, USER_TOP) {
+        mapped += region->end - region->start;
+        if ((region->flags & REGION_BACKED) && (region->rights & PROT_WRITE))
+            charged += region->end - region->start;
+    }
+    fprintf(out, "%d (%s) R %d %d %d 0 -1 0 0 0 0 0 ", process->pid, thread->name,
+            process->parent ? process->parent->pid : INIT_PID, process->group, process->session);
+    fprintf(out, "%" PRIu64 " 0 %" PRIu64 " 0 20 0 %zu 0 0 %" PRIu64 " %" PRIu64,
+            cpu_time_of_process(process) / CPU_TICK, process->children_cpu_ns / CPU_TICK,
+            process->thread_count, mapped, charged / PAGE);
+    for (int field = 0; field < LATER_FIELDS; field++)
+        fputs(" 0", out);
+    fputc('\n', out);
 }
 
 void text_of_cpus(FILE *out, const struct process *process)

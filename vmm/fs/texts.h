@@ -11,6 +11,9 @@ typedef void text_printer(FILE *out, const struct process *process);
 /* /proc/self/maps, where run-time libraries find their stack and their code. */
 text_printer text_of_maps;
 
+/* /proc/self/stat, without which Node cannot tell its use of memory. */
+text_printer text_of_stat;
+
 /* The range of processors, which are the vCPUs. */
 text_printer text_of_cpus;
 

@@ -1,10 +1,11 @@
-/* Calls that change what is in a folder, or a file's mode and times. */
+/* Calls that change what is in a folder, or a file's mode, times and size. */
 #include "vmm/fs/edit.h"
 
 #include <linux/fs.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "vmm/fs/open.h"
 #include "vmm/sys/path.h"
 
 #define TO_MAKE (FIND_CHANGE | FIND_NEW)
@@ -95,18 +96,42 @@ SYSCALL(utimensat, int dirfd, guest_addr path, guest_addr from, int flags)
                 : edit_descriptor(thread, dirfd, attributes);
 }
 
-/* A file keeps its owner. SQLite and xz ask for the one that it has. */
-SYSCALL(fchown, int fd, uid_t user, gid_t group)
+SYSCALL(truncate, guest_addr path, off_t size)
 {
-    const struct file *file = file_get(thread->process, fd);
+    struct place place;
+    int error =
+        size < 0 ? -EINVAL : path_find(thread, AT_FDCWD, path, FIND_CHANGE | FIND_FOLLOW, &place);
+
+    return error ? error : open_to_truncate(thread->process, &place, size);
+}
+
+/* A file keeps its owner. tar, cp, SQLite and xz ask for the one that it has. */
+SYSCALL(fchownat, int dirfd, guest_addr path, uid_t user, gid_t group, int flags)
+{
     struct stat st;
-    int error = file ? file_stat(file, &st) : -EBADF;
+    int error = path_stat(thread, dirfd, path, flags, &st);
 
     if (error)
         return error;
     return (user == (uid_t)-1 || user == st.st_uid) && (group == (gid_t)-1 || group == st.st_gid)
                ? 0
                : -EPERM;
+}
+
+SYSCALL(fchown, int fd, uid_t user, gid_t group)
+{
+    return file_get(thread->process, fd) ? sys_fchownat(thread, fd, 0, user, group, AT_EMPTY_PATH)
+                                         : -EBADF;
+}
+
+SYSCALL(chown, guest_addr path, uid_t user, gid_t group)
+{
+    return sys_fchownat(thread, AT_FDCWD, path, user, group, 0);
+}
+
+SYSCALL(lchown, guest_addr path, uid_t user, gid_t group)
+{
+    return sys_fchownat(thread, AT_FDCWD, path, user, group, AT_SYMLINK_NOFOLLOW);
 }
 
 SYSCALL(mkdir, guest_addr path, mode_t mode)
@@ -145,7 +170,8 @@ SYSCALL(chmod, guest_addr path, mode_t mode)
 }
 
 const struct syscall edit_calls[] = {
-    CALL(mkdirat),  CALL(mkdir),     CALL(unlinkat), CALL(unlink), CALL(rmdir),  CALL(renameat2),
-    CALL(renameat), CALL(rename),    CALL(linkat),   CALL(link),   CALL(fchmod), CALL(fchmodat),
-    CALL(chmod),    CALL(utimensat), CALL(fchown),   {0},
+    CALL(mkdirat),   CALL(mkdir),    CALL(unlinkat), CALL(unlink),    CALL(rmdir),
+    CALL(renameat2), CALL(renameat), CALL(rename),   CALL(linkat),    CALL(link),
+    CALL(fchmod),    CALL(fchmodat), CALL(chmod),    CALL(utimensat), CALL(truncate),
+    CALL(fchownat),  CALL(fchown),   CALL(chown),    CALL(lchown),    {0},
 };

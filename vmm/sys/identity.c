@@ -32,6 +32,24 @@ SYSCALL0(getegid)
     return getegid();
 }
 
+static long put_ids(struct thread *thread, uint32_t real, uint32_t effective,
+                    const guest_addr to[3])
+{
+    return put_value(thread, to[0], &real) || put_value(thread, to[1], &effective)
+               ? -EFAULT
+               : put_value(thread, to[2], &effective);
+}
+
+SYSCALL(getresuid, guest_addr real_to, guest_addr effective_to, guest_addr saved_to)
+{
+    return put_ids(thread, getuid(), geteuid(), (guest_addr[]){real_to, effective_to, saved_to});
+}
+
+SYSCALL(getresgid, guest_addr real_to, guest_addr effective_to, guest_addr saved_to)
+{
+    return put_ids(thread, getgid(), getegid(), (guest_addr[]){real_to, effective_to, saved_to});
+}
+
 SYSCALL0(getgroups)
 {
     return 0;
@@ -128,7 +146,8 @@ SYSCALL(capget, guest_addr header, guest_addr to)
 }
 
 const struct syscall identity_calls[] = {
-    CALL(capget),    CALL(getuid), CALL(geteuid),   CALL(getgid),    CALL(getegid), CALL(getgroups),
-    CALL(setuid),    CALL(setgid), CALL(setresuid), CALL(setresgid), CALL(uname),   CALL(sysinfo),
-    CALL(getrandom), {0},
+    CALL(capget),    CALL(getuid),    CALL(geteuid),   CALL(getgid),
+    CALL(getegid),   CALL(getgroups), CALL(setuid),    CALL(setgid),
+    CALL(setresuid), CALL(setresgid), CALL(uname),     CALL(sysinfo),
+    CALL(getrandom), CALL(getresuid), CALL(getresgid), {0},
 };

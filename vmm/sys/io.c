@@ -143,9 +143,9 @@ SYSCALL(ftruncate, int fd, off_t size)
 
     if (size < 0 || !file)
         return size < 0 ? -EINVAL : -EBADF;
-    if ((file->flags & ACCESS_MODE) == O_RDONLY || !file->ops->truncate)
+    if ((file->flags & ACCESS_MODE) == O_RDONLY)
         return -EINVAL;
-    return file->ops->truncate(thread->guest, file, size);
+    return file_truncate(thread->guest, file, size);
 }
 
 SYSCALL(fsync, int fd)
@@ -155,6 +155,12 @@ SYSCALL(fsync, int fd)
     if (!file || !(S_ISREG(file->mode) || S_ISDIR(file->mode)))
         return file ? -EINVAL : -EBADF;
     return file->in_writable_dir ? host_result(fsync(file->host_fd)) : 0;
+}
+
+/* On this error, posix_fallocate() writes to each block instead. */
+SYSCALL(fallocate, int fd)
+{
+    return file_get(thread->process, fd) ? -EOPNOTSUPP : -EBADF;
 }
 
 SYSCALL(fadvise64, int fd)
@@ -260,6 +266,7 @@ const struct syscall io_calls[] = {
     CALL(ftruncate),
     CALL(fsync),
     CALL_AS(fdatasync, fsync),
+    CALL(fallocate),
     CALL(fadvise64),
     CALL(dup),
     CALL(dup2),

@@ -52,7 +52,7 @@ SYSCALL(openat, int dirfd, guest_addr from, int flags, mode_t mode)
     return error ? error : open_path(thread->process, base, path, flags, mode);
 }
 
-static int stat_at(struct thread *thread, int dirfd, guest_addr path, int flags, struct stat *st)
+int path_stat(struct thread *thread, int dirfd, guest_addr path, int flags, struct stat *st)
 {
     struct place place;
     char first = '\0';
@@ -77,7 +77,7 @@ static int stat_at(struct thread *thread, int dirfd, guest_addr path, int flags,
 SYSCALL(newfstatat, int dirfd, guest_addr path, guest_addr to, int flags)
 {
     struct stat st;
-    int error = stat_at(thread, dirfd, path, flags, &st);
+    int error = path_stat(thread, dirfd, path, flags, &st);
 
     return error ? error : put_value(thread, to, &st);
 }
@@ -90,7 +90,7 @@ static struct statx_timestamp stamp_of(struct timespec time)
 SYSCALL(statx, int dirfd, guest_addr path, int flags, uint32_t wanted, guest_addr to)
 {
     struct stat st = {0};
-    int error = wanted & RESERVED_FIELD ? -EINVAL : stat_at(thread, dirfd, path, flags, &st);
+    int error = wanted & RESERVED_FIELD ? -EINVAL : path_stat(thread, dirfd, path, flags, &st);
     const struct statx answer = {
         .stx_mask = STATX_BASIC_STATS,
         .stx_blksize = (uint32_t)st.st_blksize,
@@ -178,13 +178,18 @@ SYSCALL(readlinkat, int dirfd, guest_addr path, guest_addr to, int capacity)
     return guest_write(thread->space, to, place.target, size) ? -EFAULT : (long)size;
 }
 
-/* `ls -l` asks, and is silent about this error alone. */
+/* No file has extended attributes. `ls -l` and `cp -p` are silent about this error alone. */
 SYSCALL(getxattr, guest_addr path)
 {
     struct place place;
     int error = path_find(thread, AT_FDCWD, path, 0, &place);
 
     return error ? error : -EOPNOTSUPP;
+}
+
+SYSCALL(fgetxattr, int fd)
+{
+    return file_get(thread->process, fd) ? -EOPNOTSUPP : -EBADF;
 }
 
 SYSCALL(getcwd, guest_addr to, uint64_t capacity)
@@ -296,5 +301,13 @@ const struct syscall path_calls[] = {
     CALL_AS(lgetxattr, getxattr),
     CALL_AS(listxattr, getxattr),
     CALL_AS(llistxattr, getxattr),
+    CALL_AS(setxattr, getxattr),
+    CALL_AS(lsetxattr, getxattr),
+    CALL_AS(removexattr, getxattr),
+    CALL_AS(lremovexattr, getxattr),
+    CALL(fgetxattr),
+    CALL_AS(flistxattr, fgetxattr),
+    CALL_AS(fsetxattr, fgetxattr),
+    CALL_AS(fremovexattr, fgetxattr),
     {0},
 };

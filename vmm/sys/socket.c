@@ -21,7 +21,8 @@ struct message {
 
 static long refuse_family(struct thread *thread, int family)
 {
-    const char *name = family == AF_INET      ? "AF_INET"
+    const char *name = family == AF_UNIX      ? "AF_UNIX"
+                       : family == AF_INET    ? "AF_INET"
                        : family == AF_INET6   ? "AF_INET6"
                        : family == AF_NETLINK ? "AF_NETLINK"
                                               : NULL;
@@ -30,10 +31,11 @@ static long refuse_family(struct thread *thread, int family)
                 : call_unsupported(thread, -EAFNOSUPPORT, "%d", family);
 }
 
-/* glibc tries to reach a name daemon whenever it looks up a user. That is not worth a mention. */
-SYSCALL(socket, int family)
+/* glibc asks for such a socket whenever it looks up a user. That is not worth a mention. */
+SYSCALL(socket, int family, int type_and_flags)
 {
-    return family == AF_UNIX ? -EAFNOSUPPORT : refuse_family(thread, family);
+    return family == AF_UNIX && (type_and_flags & SOCK_NONBLOCK) ? -EAFNOSUPPORT
+                                                                 : refuse_family(thread, family);
 }
 
 SYSCALL(socketpair, int family, int type_and_flags, int protocol, guest_addr to)

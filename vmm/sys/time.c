@@ -6,8 +6,6 @@
 
 #include "vmm/sys/waiting.h"
 
-#define TICK (10 * MILLISECOND) /* the unit of times() */
-
 /* A negative id names a CPU clock: its owner's id, inverted, above these bits. */
 #define CLOCK_BITS      3
 #define CLOCK_OF_THREAD 4
@@ -77,10 +75,11 @@ SYSCALL(time, guest_addr to)
 
 SYSCALL(times, guest_addr to)
 {
-    const struct tms times = {.tms_utime = (clock_t)(cpu_time_of_process(thread->process) / TICK),
-                              .tms_cutime = (clock_t)(thread->process->children_cpu_ns / TICK)};
+    const struct tms times = {.tms_utime =
+                                  (clock_t)(cpu_time_of_process(thread->process) / CPU_TICK),
+                              .tms_cutime = (clock_t)(thread->process->children_cpu_ns / CPU_TICK)};
 
-    return to && put_value(thread, to, &times) ? -EFAULT : (long)(now_ns() / TICK);
+    return to && put_value(thread, to, &times) ? -EFAULT : (long)(now_ns() / CPU_TICK);
 }
 
 int put_usage(struct thread *thread, guest_addr to, uint64_t cpu_ns)

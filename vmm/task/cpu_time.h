@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#define CPU_TICK UINT64_C(10000000) /* in nanoseconds: the unit of times() and of /proc */
+
 struct process;
 struct run_queue;
 struct thread;
