@@ -44,6 +44,17 @@ static void list(const char *folder)
     printf("in %s\n", folder);
 }
 
+static int remove_entry(const char *path, const struct stat *st, int kind, struct FTW *where)
+{
+    (void)st, (void)kind, (void)where;
+    return remove(path);
+}
+
+static int remove_tree(const char *folder)
+{
+    return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
 static void contents(void)
 {
     int fd = make("file"), other = make("file"), appender = open("file", O_WRONLY | O_APPEND);
@@ -119,6 +130,34 @@ static void attributes(void)
     SHOW(stat("folder", &st) ? 0 : st.st_mode);
     SHOW(fchmod(fd, 0) + utimensat(AT_FDCWD, "file", (struct timespec[]){{1, 0}, {2, 0}}, 0));
     SHOW(fstat(fd, &st) ? 0 : st.st_mtime);
+}
+
+/* In /dev/shm, since a guest makes none in the host's folders. */
+static void symbolic_links(void)
+{
+    char folder[] = "/dev/shm/fpuvm-test-XXXXXX", text[8] = "";
+    struct stat st;
+
+    if (!mkdtemp(folder) || chdir(folder))
+        guest_exit(GUEST_USAGE, "cannot make a folder");
+    SHOW(mkdir("sub", 0700) + symlink("../file", "sub/link") + symlink(folder, "absolute"));
+    SHOW(access("sub/link", F_OK));
+    SHOW(write(make("sub/link"), "abc", 3) + size_of(open("absolute/file", O_RDONLY)));
+    SHOW(readlink("sub/link", text, sizeof(text) - 1));
+    puts(text);
+    SHOW(lstat("sub/link", &st) ? 0 : st.st_mode + st.st_size);
+    SHOW(open("sub/link", O_RDONLY | O_NOFOLLOW));
+    SHOW(symlink("other", "file"));
+    SHOW(symlink("", "empty"));
+    SHOW(symlink("other", "new/"));
+    SHOW(symlink("circle", "circle") + rename("sub/link", "moved"));
+    SHOW(open("circle", O_RDONLY));
+    SHOW(lchown("circle", geteuid(), -1U) +
+         utimensat(AT_FDCWD, "circle", NULL, AT_SYMLINK_NOFOLLOW));
+    SHOW(rmdir("absolute"));
+    SHOW(unlink("absolute"));
+    list(".");
+    SHOW(remove_tree(folder));
 }
 
 static int reopen(int fd, const char *rest, int flags)
@@ -356,18 +395,13 @@ static void its_status(void)
     SHOW(getpriority(PRIO_PROCESS, INT_MAX));
 }
 
-static int remove_entry(const char *path, const struct stat *st, int kind, struct FTW *where)
-{
-    (void)st, (void)kind, (void)where;
-    return remove(path);
-}
-
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
         SCENE(contents),
         SCENE(names),
         SCENE(attributes),
+        SCENE(symbolic_links),
         SCENE(opening_a_descriptor_again),
         SCENE(shared_by_name),
         SCENE(a_process_owns_its_locks),
@@ -387,6 +421,6 @@ int main(int argc, char **argv)
         guest_exit(GUEST_USAGE, "cannot make a folder");
     umask(022);
     scenes_play(argv[1], scenes, COUNT_OF(scenes));
-    SHOW(nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS));
+    SHOW(remove_tree(folder));
     return 0;
 }

@@ -164,6 +164,18 @@ START_TEST(a_read_only_file_stays_so_by_every_name)
 }
 END_TEST
 
+START_TEST(a_link_that_a_guest_makes_leads_nowhere_new)
+{
+    make_tree();
+
+    struct run run = machine_run("--dir $S/in sh -c 'cd /dev/shm; ln -s $0/in/file $0/secret .; "
+                                 "head -1 file; cat secret; : >file' $S");
+
+    ck_assert_str_eq(run.out, "1\n");
+    assert_status(machine_shell("seq 1500 | cmp - $S/in/file"), 0);
+}
+END_TEST
+
 START_TEST(a_large_file)
 {
     machine_need("debian/busybox");
@@ -193,5 +205,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, modes_and_times_change_only_inside_rw);
     tcase_add_test(tests, tar_and_cp_keep_modes_and_times);
     tcase_add_test(tests, a_read_only_file_stays_so_by_every_name);
+    tcase_add_test(tests, a_link_that_a_guest_makes_leads_nowhere_new);
     tcase_add_loop_test(tests, a_large_file, 0, 2);
 }

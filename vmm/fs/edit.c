@@ -118,11 +118,14 @@ int edit_rename(struct process *process, struct place *old, struct place *new)
     return scratch_rename(process->guest, old->walk.path, new->walk.path);
 }
 
+static int check_new_link(struct process *process, const struct place *new)
+{
+    return new->exists ? -EEXIST : *new->walk.rest ? -ENOENT : place_check_change(process, new);
+}
+
 int edit_link(struct process *process, struct place *old, struct place *new)
 {
-    int error = new->exists       ? -EEXIST
-                : *new->walk.rest ? -ENOENT
-                                  : place_check_change(process, new);
+    int error = check_new_link(process, new);
 
     if (error)
         return error;
@@ -133,6 +136,16 @@ int edit_link(struct process *process, struct place *old, struct place *new)
         return between_parents(link_at, old, new);
     return S_ISDIR(old->stat.st_mode) ? -EPERM
                                       : scratch_link(process->guest, old->node, new->walk.path);
+}
+
+int edit_symlink(struct process *process, const char *target, struct place *new)
+{
+    int error = check_new_link(process, new);
+
+    if (error)
+        return error;
+    return new->area == AREA_SCRATCH ? scratch_symlink(process->guest, new->walk.path, target)
+                                     : -EPERM;
 }
 
 static void set_time(struct timespec *time, struct timespec given, struct timespec now)

@@ -8,6 +8,7 @@ int edit_make_folder(struct process *process, struct place *place, mode_t mode);
 int edit_remove(struct process *process, struct place *place, bool folder);
 int edit_rename(struct process *process, struct place *old, struct place *new);
 int edit_link(struct process *process, struct place *old, struct place *new);
+int edit_symlink(struct process *process, const char *target, struct place *new);
 
 /* What chmod() and utimensat() set. */
 struct attributes {

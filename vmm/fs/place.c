@@ -51,6 +51,8 @@ static int look_at_scratch(struct guest *guest, struct place *place)
     place->exists = place->node;
     if (place->node)
         place->stat = place->node->stat;
+    if (place->node && place->node->target)
+        memcpy(place->target, place->node->target, strlen(place->node->target) + 1);
     return error;
 }
 

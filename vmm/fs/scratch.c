@@ -52,6 +52,7 @@ static void drop_if_unused(struct guest *guest, struct node *node)
         set_size(guest, node, 0);
     if (node->fd >= 0)
         close(node->fd);
+    free(node->target);
     free(node);
 }
 
@@ -129,6 +130,19 @@ int scratch_remove(struct guest *guest, const char *path)
         return -ENOTEMPTY;
     drop_name(guest, name_at(&guest->life.view.scratch, path));
     return 0;
+}
+
+int scratch_symlink(struct guest *guest, const char *path, const char *target)
+{
+    struct node *node;
+    int error = scratch_create(guest, NULL, S_IFLNK | PERMISSIONS, &node);
+
+    if (error)
+        return error;
+    error = (node->target = strdup(target)) ? set_size(guest, node, strlen(target)) : -ENOMEM;
+    if (error || (error = scratch_link(guest, node, path)))
+        drop_if_unused(guest, node);
+    return error;
 }
 
 int scratch_rename(struct guest *guest, const char *old, const char *new)
@@ -255,7 +269,8 @@ void scratch_tell_losses(const struct guest *guest)
     for (size_t i = 0; run->fault && i < scratch->count; i++) {
         const struct name *name = &scratch->names[i];
 
-        if (name->node->stat.st_size && path_is_within(name->path, SCRATCH_TMP)) {
+        if (name->node->fd >= 0 && name->node->stat.st_size &&
+            path_is_within(name->path, SCRATCH_TMP)) {
             snprintf(message, sizeof(message),
                      "guest %zu (%.200s): %.1000s was in its private /tmp, and is gone; "
                      "--dir /tmp:rw would keep it",

@@ -1,7 +1,7 @@
 /*
- * A guest's own /tmp and /dev/shm. They hold files and folders, live in memory that is charged to
- * the guest, and end with it. Paths are real ones, and the caller has checked that a new name's
- * folder exists. Results are 0 or -errno.
+ * A guest's own /tmp and /dev/shm. They hold files, folders and links, live in memory that is
+ * charged to the guest, and end with it. Paths are real ones, and the caller has checked that a new
+ * name's folder exists. Results are 0 or -errno.
  */
 #ifndef VMM_SCRATCH_H
 #define VMM_SCRATCH_H
@@ -12,10 +12,11 @@
 #define SCRATCH_SHM       "/dev/shm"
 #define SCRATCH_NAMES_MAX 4096
 
-/* A file or a folder, under any number of names. */
+/* A file, a folder or a symbolic link, under any number of names. */
 struct node {
     struct stat stat; /* st_nlink counts its names */
     int fd;           /* a file's bytes, or -1 */
+    char *target;     /* a link's, or NULL */
     unsigned opens;
 };
 
@@ -36,6 +37,7 @@ struct node *scratch_find(const struct guest *guest, const char *path);
 /* `mode` has the type. With no path the node has no name, and must be opened at once. */
 int scratch_create(struct guest *guest, const char *path, mode_t mode, struct node **node);
 
+int scratch_symlink(struct guest *guest, const char *path, const char *target);
 int scratch_link(struct guest *guest, struct node *node, const char *path);
 
 /* These check that a folder which goes is empty. */

@@ -55,6 +55,18 @@ SYSCALL(linkat, int old_dirfd, guest_addr old_path, int new_dirfd, guest_addr ne
     return edit_link(thread->process, &old, &new);
 }
 
+SYSCALL(symlinkat, guest_addr target_from, int dirfd, guest_addr path)
+{
+    char target[PATH_MAX];
+    struct place place;
+    int error = guest_read_string(thread->space, target, target_from, sizeof(target));
+
+    if (error || (error = *target ? path_find(thread, dirfd, path, TO_MAKE, &place) : -ENOENT))
+        return error;
+    error = edit_symlink(thread->process, target, &place);
+    return error == -EPERM ? call_unsupported(thread, error, "in a host's folder") : error;
+}
+
 static int edit_descriptor(struct thread *thread, int fd, struct attributes attributes)
 {
     struct file *file = file_get(thread->process, fd);
@@ -164,14 +176,26 @@ SYSCALL(link, guest_addr old, guest_addr new)
     return sys_linkat(thread, AT_FDCWD, old, AT_FDCWD, new, 0);
 }
 
+SYSCALL(symlink, guest_addr target, guest_addr path)
+{
+    return sys_symlinkat(thread, target, AT_FDCWD, path);
+}
+
 SYSCALL(chmod, guest_addr path, mode_t mode)
 {
     return sys_fchmodat(thread, AT_FDCWD, path, mode);
 }
 
 const struct syscall edit_calls[] = {
-    CALL(mkdirat),   CALL(mkdir),    CALL(unlinkat), CALL(unlink),    CALL(rmdir),
-    CALL(renameat2), CALL(renameat), CALL(rename),   CALL(linkat),    CALL(link),
-    CALL(fchmod),    CALL(fchmodat), CALL(chmod),    CALL(utimensat), CALL(truncate),
-    CALL(fchownat),  CALL(fchown),   CALL(chown),    CALL(lchown),    {0},
+    CALL(mkdirat),   CALL(mkdir),
+    CALL(unlinkat),  CALL(unlink),
+    CALL(rmdir),     CALL(renameat2),
+    CALL(renameat),  CALL(rename),
+    CALL(linkat),    CALL(link),
+    CALL(symlinkat), CALL(symlink),
+    CALL(fchmod),    CALL(fchmodat),
+    CALL(chmod),     CALL(utimensat),
+    CALL(truncate),  CALL(fchownat),
+    CALL(fchown),    CALL(chown),
+    CALL(lchown),    {0},
 };
