@@ -17,22 +17,23 @@
 #define DEFAULT_MOVE_COST 1
 #define TRAP_MAX          (1024 * ONE) /* keeps every product below within 32 bits */
 
-/* In traps. These limits say how soon old behaviour is forgotten. */
-#define DEBT_MAX      (4 * ONE)
-#define CREDIT_MAX    (5 * ONE)
-#define GAP_MAX       (9 * ONE)
-#define VCPU_DEBT_MAX 2 /* either way */
+/* In traps. These say how soon old behaviour is forgotten. */
+#define DEBT_MAX      (8 * ONE) /* either way */
+#define DEBT_DECAY    16        /* a debt loses this part of itself at each trap */
+#define GAP_MAX       (ONE * 11 / 2)
+#define VCPU_DEBT_MAX 3 /* either way */
 #define TRUCE_MAX     4
 
-#define TRUCE_SPACING 64 /* times TRUCE_MAX, so that truces in vain add 1/64 at most */
+#define TRUCE_STAKE   2   /* what a regular truce may lose, in traps */
+#define TRUCE_SPACING 256 /* the preloads between regular truces, in traps */
 
-#define HEAD_START (ONE * 3 / 4)  /* added to a debt, since most traps are followed by more */
-#define VCPU_SHARE (ONE * 5 / 8)  /* of the vCPU's debt, which is added too */
-#define BURST_RUN  (ONE * 7 / 20) /* the least run after a trap with no gap, in traps */
+#define HEAD_START (2 * ONE)     /* added to a debt, since most traps are followed by more */
+#define BURST_RUN  (ONE * 3 / 8) /* the least run after a trap with no gap, in traps */
 
 /* A saved pair counts for a little more than one, because a preload also hides what is used. */
-#define GAP_WEIGHT  (ONE * 19 / 16)
-#define VCPU_WEIGHT (ONE * 11 / 8)
+#define SAVED_PAIR (ONE * 19 / 16)
+
+#define GOLDEN_RATIO 0x9e3779b9U /* times 2^32: its multiples spread evenly */
 
 static int32_t within(int32_t value, int32_t least, int32_t most)
 {
@@ -53,12 +54,12 @@ void vfpu__cost_init(struct cost_model *model, const struct vfpu_policy *policy)
     *model = (struct cost_model){.trap = within(ratio, 1, TRAP_MAX)};
 }
 
-/* The new context may be of another kind, so it takes one trap's worth of evidence at most. */
+/* The new context may be of another kind, so it takes two traps' worth of evidence at most. */
 void vfpu__cost_inherit(struct cost_history *history, const struct cost_history *creator)
 {
     bool seldom_used = creator->gap || creator->debt < 0;
 
-    *history = (struct cost_history){.debt = seldom_used ? 0 : within(creator->debt, 0, ONE),
+    *history = (struct cost_history){.debt = seldom_used ? 0 : within(creator->debt, 0, 2 * ONE),
                                      .planned = seldom_used};
 }
 
@@ -71,14 +72,23 @@ static uint32_t slices_for(const struct cost_model *model, int32_t traps)
 /* The square keeps a run short while chance could explain the debt, and makes it long after. */
 static int32_t run_for(int32_t debt)
 {
-    return debt > 0 ? debt * debt / ONE : 0;
+    return debt > 0 ? debt * debt / (4 * ONE) : 0;
+}
+
+/* Runs of equal lengths fall into step with bursts, so each differs by up to a third. */
+static int32_t jitter(const struct cost_model *model, int32_t run)
+{
+    int32_t fraction = (int32_t)(model->slices * GOLDEN_RATIO / (UINT32_MAX / ONE + 1));
+
+    return run * 2 * (ONE + fraction) / (3 * ONE);
 }
 
 /* Nearly every program uses the FPU as it starts, so the first run comes before any trap. */
 static bool in_run(const struct cost_model *model, const struct cost_history *history)
 {
-    return history->slices <
-           (history->planned ? history->run : slices_for(model, run_for(ONE + history->debt)));
+    return history->slices < (history->planned
+                                  ? history->run
+                                  : slices_for(model, run_for(HEAD_START + history->debt)));
 }
 
 bool vfpu__cost_preloads(const struct cost_model *model, const struct cost_history *history)
@@ -108,7 +118,7 @@ static void keep_truce(struct cost_model *model, enum slice_outcome outcome)
 {
     int32_t gain = outcome == SLICE_TRAPPED     ? -model->trap
                    : outcome == SLICE_UNUSED    ? ONE
-                   : outcome == SLICE_OWNER_HIT ? ONE / 2
+                   : outcome == SLICE_OWNER_HIT ? ONE * 3 / 4
                                                 : 0;
 
     model->truce = within(model->truce + gain, 0, TRUCE_MAX * model->trap);
@@ -116,10 +126,10 @@ static void keep_truce(struct cost_model *model, enum slice_outcome outcome)
 
 static void plan_run(struct cost_model *model, struct cost_history *history)
 {
-    int32_t loss = ONE - gap_saving(model, history) * GAP_WEIGHT / ONE;
-    int32_t debt = within(history->debt + loss, -CREDIT_MAX, DEBT_MAX);
+    int32_t loss = ONE - gap_saving(model, history) * SAVED_PAIR / ONE;
+    int32_t debt = within(history->debt - history->debt / DEBT_DECAY + loss, -DEBT_MAX, DEBT_MAX);
     /* A few traps say little about one context, so the whole vCPU's debt counts as well. */
-    int32_t run = run_for(debt + model->debt * VCPU_SHARE / model->trap + HEAD_START);
+    int32_t run = run_for(HEAD_START + debt + model->debt * ONE / model->trap);
 
     if (!history->gap && run < BURST_RUN)
         run = BURST_RUN;
@@ -129,21 +139,21 @@ static void plan_run(struct cost_model *model, struct cost_history *history)
      */
     if (loss <= 0 && history->debt >= 0 && !model->truce)
         model->truce = 1;
-    *history = (struct cost_history){.debt = debt, .run = slices_for(model, run), .planned = true};
+    *history = (struct cost_history){
+        .debt = debt, .run = slices_for(model, jitter(model, run)), .planned = true};
 }
 
 void vfpu__cost_observe(struct cost_model *model, struct cost_history *history,
                         enum slice_outcome outcome)
 {
-    int32_t loss = outcome == SLICE_PRELOADED ? 0 : -VCPU_WEIGHT;
+    int32_t loss = outcome == SLICE_PRELOADED ? 0 : -SAVED_PAIR;
 
     if (model->truce && in_run(model, history))
         keep_truce(model, outcome);
-    /* Runs can fall into step with bursts and never see a gap, so some truces need no reason. */
-    if (outcome == SLICE_PRELOADED &&
-        (model->preloaded += ONE) >= TRUCE_SPACING * TRUCE_MAX * model->trap) {
+    /* Contexts that preload may never see a gap that pays, so some truces need no reason. */
+    if (outcome == SLICE_PRELOADED && (model->preloaded += ONE) >= TRUCE_SPACING * model->trap) {
         model->preloaded = 0;
-        model->truce = TRUCE_MAX * model->trap;
+        model->truce = TRUCE_STAKE * model->trap;
     }
     if (outcome == SLICE_TRAPPED) {
         plan_run(model, history);

@@ -88,7 +88,7 @@ START_TEST(any_outcomes_at_any_costs_leave_runs_bounded)
         longest = history->run > longest ? history->run : longest;
     }
     ck_assert_uint_gt(longest, 16 * 1024);
-    ck_assert_uint_le(longest, 36 * 1024);
+    ck_assert_uint_le(longest, 57 * 1024);
 }
 
 void add_tests(TCase *tests)

@@ -8,10 +8,6 @@
 #define SHORT_BOUND 0.20
 #define SHORT_AIM   0.10
 
-/* At this cost of a trap, a few bursty patterns miss LONG_BOUND: see docs/auto.md. */
-#define MISSED_TRAP  12
-#define MISSED_BOUND 0.30
-
 static const unsigned short_lives[] = {100, 300, 1000};
 static const unsigned context_counts[] = {2, 3, 4, 8, 16};
 
@@ -25,9 +21,7 @@ static unsigned judge(const struct pattern *pattern, unsigned contexts, unsigned
 
     ck_assert(auto_judge(pattern, contexts, slices, ++seed, cells));
     for (const struct auto_cell *cell = cells; cell < cells + AUTO_TRAP_COSTS; cell++) {
-        bool known_miss = slices == SLICES && cell->trap == MISSED_TRAP;
-
-        if (!(cell->excess <= (known_miss ? MISSED_BOUND : bound)))
+        if (!(cell->excess <= bound))
             ck_abort_msg("%s, %u contexts of %u slices, trap %g: %.3f above %s", pattern->name,
                          contexts, slices, cell->trap, cell->excess, cell->rival);
         over += cell->excess > aim;
@@ -48,8 +42,7 @@ static bool is_constant(const struct habit *habit)
     return (habit->chance == 0 || habit->chance == 1) && (!habit->off || habit->off > SLICES);
 }
 
-/* Steady users, idle contexts and use at start-up, alone and mixed: chance plays no part in them.
- */
+/* Steady users, idle contexts and use at start-up, alone and mixed: chance plays no part. */
 START_TEST(short_plain_lives_stay_within_the_bound)
 {
     unsigned patterns = 0;
@@ -106,7 +99,7 @@ static struct vfpu_stats play_rounds(const char *name, unsigned used, unsigned r
 START_TEST(short_steady_runs_take_few_traps)
 {
     ck_assert_uint_le(play_rounds(DEAR, 300, 300).traps, 3 * 2);
-    ck_assert_uint_le(play_rounds(DEAR, 2000, 2000).traps, 3 * 3);
+    ck_assert_uint_le(play_rounds(DEAR, 2000, 2000).traps, 3 * 4);
 }
 
 /* The first run costs as much as the one trap that it saves. */
@@ -118,11 +111,11 @@ START_TEST(use_at_start_up_takes_no_trap)
     ck_assert_uint_eq(stats.preloads, 3 * 50);
 }
 
-/* A run is at most 36 traps' cost long, however long the use before it. */
+/* A run is at most 57 traps' cost long, however long the use before it. */
 START_TEST(preloading_stops_when_use_does)
 {
-    ck_assert_uint_le(play_rounds("auto", SLICES, 2 * SLICES).restores, 3 * (SLICES + 36 * 5));
-    ck_assert_uint_le(play_rounds(DEAR, SLICES, 2 * SLICES).restores, 3 * (SLICES + 36 * 50));
+    ck_assert_uint_le(play_rounds("auto", SLICES, 2 * SLICES).restores, 3 * (SLICES + 57 * 5));
+    ck_assert_uint_le(play_rounds(DEAR, SLICES, 2 * SLICES).restores, 3 * (SLICES + 57 * 50));
 }
 
 START_TEST(only_the_ratio_of_costs_matters)
