@@ -14,8 +14,7 @@ static bool explain_untimed(const struct comparison *comparison, FILE *out)
     return !comparison_is_timed(comparison);
 }
 
-/* Marks the policies that cost more than the cheapest, and yet ran faster or, as expected, slower.
- */
+/* Marks the policies that cost more than the cheapest, and that ran faster, or else slower. */
 static size_t check_times(const struct comparison *comparison, bool faster, bool *marked)
 {
     struct ranking ranking = comparison_ranking(comparison, PRICE_MAIN);
@@ -83,12 +82,16 @@ static struct standing best_standing(const struct comparison *comparisons, size_
         struct ranking ranking = comparison_ranking(one, price);
 
         for (size_t i = 0; !one->warnings.flaws && i < policies->count; i++) {
+            bool chance = ranking_saves_by_chance(&ranking, i);
+            double ratio = chance ? 1 : ranking_against_eager(&ranking, i);
+            double share = ranking_saving_share(&ranking, i);
+
             all[i].policy = i;
             all[i].workloads++;
             all[i].matters += ranking_matters(&ranking, i);
-            all[i].mean += ranking_against_eager(&ranking, i);
-            all[i].worst = fmax(all[i].worst, ranking_against_eager(&ranking, i));
-            all[i].mean_share += ranking_saving_share(&ranking, i);
+            all[i].mean += ratio;
+            all[i].worst = fmax(all[i].worst, ratio);
+            all[i].mean_share += chance && !isnan(share) ? 0 : share;
         }
     }
     for (size_t i = 1; i < policies->count; i++)

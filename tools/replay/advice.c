@@ -78,8 +78,7 @@ double ranking_against_eager(const struct ranking *ranking, size_t policy)
     return cost == eager_cost(ranking) ? 1 : cost / eager_cost(ranking);
 }
 
-/* A timer makes fewer switches in a run that the host happened to disturb less. */
-static bool saves_by_chance(const struct ranking *ranking, size_t policy)
+bool ranking_saves_by_chance(const struct ranking *ranking, size_t policy)
 {
     double ratio = ranking_against_eager(ranking, policy), own = ranking->own_switches[policy];
 
@@ -90,7 +89,7 @@ bool ranking_matters(const struct ranking *ranking, size_t policy)
 {
     double share = ranking_saving_share(ranking, policy);
 
-    return !saves_by_chance(ranking, policy) &&
+    return !ranking_saves_by_chance(ranking, policy) &&
            (isnan(share) ? 1 - ranking_against_eager(ranking, policy) : share) >= WORTHWHILE;
 }
 
@@ -157,7 +156,7 @@ void ranking_describe(const struct ranking *ranking, FILE *out)
     if (!is_eager(ranking, cheapest) && isfinite(ratio))
         fprintf(out, ", at %s%% of eager's FPU cost", figure_of(100 * ratio).text);
     fputs(".\n", out);
-    if (saves_by_chance(ranking, cheapest))
+    if (ranking_saves_by_chance(ranking, cheapest))
         fprintf(out, "  That is only because it ran with %.0f switches, and eager with %.0f.\n",
                 ranking->own_switches[cheapest], ranking->switches);
     else if (ratio < 1)
@@ -175,7 +174,7 @@ void ranking_advise(const struct ranking *ranking, const struct warnings *warnin
         fprintf(out, "Use %s%s.\n", ranking->policies->items[cheapest].name,
                 timed ? ": its saving matters"
                       : ", if you switch often enough for its saving to matter");
-    else if (saves_by_chance(ranking, cheapest))
+    else if (ranking_saves_by_chance(ranking, cheapest))
         fprintf(out, "Use eager, which needs no gate: %s costs no less for each switch.\n",
                 ranking->policies->items[cheapest].name);
     else if (ranking_against_eager(ranking, cheapest) < 1)

@@ -35,6 +35,9 @@ double ranking_saving_share(const struct ranking *ranking, size_t policy);
 /* Its cost with eager's as 1. */
 double ranking_against_eager(const struct ranking *ranking, size_t policy);
 
+/* A timer makes fewer switches in a run that the host happened to disturb less. */
+bool ranking_saves_by_chance(const struct ranking *ranking, size_t policy);
+
 bool ranking_matters(const struct ranking *ranking, size_t policy);
 
 /* The name of the policy to use, or NULL if the run is flawed. */

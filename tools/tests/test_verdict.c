@@ -111,11 +111,12 @@ START_TEST(a_saving_that_comes_from_fewer_switches_is_none)
         json_object_set_new(json_array_get(comparison.reports[i], 0), "switches",
                             json_integer(_i ? 520 : 500));
 
-    char *verdict = workload_verdict(&comparison);
+    char *verdict = workload_verdict(&comparison), *overall = suite_verdict(&comparison, 1);
 
+    assert_contains(overall, _i ? "Use lazy" : "Use eager");
     assert_contains(verdict, _i ? "Use lazy" : "it ran with 500 switches, and eager with 1000");
     assert_contains(verdict, _i ? "That saves" : "Use eager, which needs no gate: lazy costs no");
-    free(verdict);
+    free(verdict), free(overall);
     comparison_free(&comparison);
 }
 END_TEST
