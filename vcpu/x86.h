@@ -59,6 +59,7 @@ enum vector {
 #define FAULT_WRITE   (1U << 1)
 #define FAULT_USER    (1U << 2)
 #define FAULT_FETCH   (1U << 4)
+#define FAULT_KEY     (1U << 5)
 
 static inline uint64_t round_down(uint64_t value, uint64_t power_of_two)
 {

@@ -101,6 +101,23 @@ static void forbid_memory(void)
                          : "rax", "rcx", "r11", "memory");
 }
 
+static void report_fault(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)context;
+    SHOW(info->si_code == SEGV_PKUERR && info->si_addr == area);
+    _exit(0);
+}
+
+/* The handler needs its stack, so it runs only if it gets a fresh PKRU. */
+static void touch_forbidden_memory(void)
+{
+    handle(SIGSEGV, report_fault, 0);
+    __asm__ volatile("movb $1, (%3); wrpkru; movb $2, (%3); ud2"
+                     :
+                     : "a"(NO_ACCESS_TO_KEY_0), "c"(0), "d"(0), "r"(area)
+                     : "memory");
+}
+
 /* Older assemblers lack AMX. */
 #define STTILECFG_RBX ".byte 0xc4, 0xe2, 0x79, 0x49, 0x03;"
 #define LDTILECFG_RBX ".byte 0xc4, 0xe2, 0x78, 0x49, 0x03;"
@@ -128,6 +145,7 @@ int main(int argc, char **argv)
         SCENE(xgetbv1_offered),
         SCENE(xcr0),
         SCENE(forbid_memory),
+        SCENE(touch_forbidden_memory),
         SCENE(configure_tiles),
     };
 

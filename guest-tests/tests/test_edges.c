@@ -15,10 +15,22 @@ static struct run play(const char *scene)
     return machine_run("--memory 16M $T/mappings %s <>$S/file", scene);
 }
 
+static void need_pkru(void)
+{
+    if (machine_run("$T/pkru 0 0").status == 128 + SIGILL)
+        test_skip("on this host PKRU is really off for guests");
+}
+
+START_TEST(a_fault_of_pkru_reaches_its_handler)
+{
+    need_pkru();
+    assert_contains(machine_run("--policy lazy $T/state touch_forbidden_memory").out, "area = 1\n");
+}
+END_TEST
+
 START_TEST(each_context_reads_its_own_pkru)
 {
-    if (machine_run("$T/pkru 0").status == 128 + SIGILL)
-        test_skip("on this host PKRU is really off for guests");
+    need_pkru();
 
     struct run run = machine_run("--policy %s --vcpus %d --slice 1ms $T/pkru 16 3 : $T/pkru 64 3 : "
                                  "$T/state forbid_memory : $G/getpid 500 : $T/pkru 0",
@@ -94,6 +106,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_fault_of_pkru_reaches_its_handler);
     tcase_add_loop_test(tests, each_context_reads_its_own_pkru, 0, 2 * POLICIES);
     tcase_add_loop_test(tests, tiles_are_out_of_reach_or_kept_apart, 0, 2);
     tcase_add_test(tests, moving_a_reservation_does_not_fill_it);

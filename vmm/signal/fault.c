@@ -59,12 +59,16 @@ static siginfo_t translate(struct thread *thread)
     }
 }
 
-static siginfo_t translate_page_fault(enum page_fault kind, guest_addr address)
+static siginfo_t translate_page_fault(enum page_fault kind, const struct event *event)
 {
+    const guest_addr address = event->address;
+
     if (kind == FAULT_NO_MEMORY)
         return signal_of(SIGKILL, SI_KERNEL, 0);
     if (kind == FAULT_PAST_END)
         return signal_of(SIGBUS, BUS_ADRERR, address);
+    if (event->error & FAULT_KEY)
+        return signal_of(SIGSEGV, SEGV_PKUERR, address);
     return signal_of(SIGSEGV, kind == FAULT_UNMAPPED ? SEGV_MAPERR : SEGV_ACCERR, address);
 }
 
@@ -95,7 +99,7 @@ void fault_raise(struct thread *thread, const struct event *event)
         signals->address = event->address;
 
     siginfo_t info =
-        event->vector == VECTOR_PF ? translate_page_fault(kind, event->address) : translate(thread);
+        event->vector == VECTOR_PF ? translate_page_fault(kind, event) : translate(thread);
 
     signal_force(thread, &info);
 }
