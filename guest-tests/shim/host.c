@@ -7,7 +7,6 @@
 
 enum {
     COMPONENTS = 32,
-    XCR0_PKRU = 1 << 9,
     CR4_PKE = 1 << 22,
 };
 
@@ -15,6 +14,7 @@ enum {
 
 /* As KVM offered them. */
 static struct kvm_cpuid_entry2 xsave_leaves[COMPONENTS];
+static bool offers_keys;
 
 static void answer_cpuid(const struct shim *shim, struct kvm_cpuid2 *cpuid)
 {
@@ -22,6 +22,8 @@ static void answer_cpuid(const struct shim *shim, struct kvm_cpuid2 *cpuid)
          entry++) {
         if (entry->function == LEAF_XSAVE && entry->index < COMPONENTS)
             xsave_leaves[entry->index] = *entry;
+        if (entry->function == 7 && entry->index == 0)
+            offers_keys = entry->ecx & bit_PKU;
         if (entry->function == LEAF_ADDRESSES && shim->physical_bits)
             entry->eax = (entry->eax & 0xff00ffff) | (unsigned)shim->physical_bits << 16;
     }
@@ -61,6 +63,7 @@ void host_widen(unsigned request, void *argument)
         widen_leaf(&cpuid->entries[i]);
     if (request == KVM_SET_XCRS)
         ((struct kvm_xcrs *)argument)->xcrs[0].value = xsave_leaves[0].eax;
-    if (request == KVM_SET_SREGS && (xsave_leaves[0].eax & XCR0_PKRU))
+    /* PVM offers no keys, and PKRU works there without this. With it, PKRU can forbid a call. */
+    if (request == KVM_SET_SREGS && offers_keys)
         ((struct kvm_sregs *)argument)->cr4 |= CR4_PKE;
 }
