@@ -128,7 +128,7 @@ static void profiling_the_thread_that_works(void)
 {
     pthread_t thread;
 
-    signal(SIGPROF, tick);
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = tick, .sa_flags = SA_RESTART}, NULL);
     pthread_create(&thread, NULL, work_until_a_tick, NULL);
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {0, 30000}}, NULL);
     pthread_join(thread, NULL);

@@ -165,7 +165,7 @@ static void orphans(void)
 
     SHOW(pipe(ends));
     CHILD(close(ends[1]); SHOW(read(ends[0], &byte, 1)); puts("the orphan outlives its parent"));
-    status_of(CHILD(CHILD(usleep(1000))), 0);
+    status_of(CHILD((void)CHILD(usleep(1000))), 0);
     exit(9);
 }
 
@@ -340,13 +340,15 @@ static void childrens_time(void)
 
 static int after_exec(char **argv)
 {
+    int kept = !strcmp(argv[2], "kept");
+
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (char **word = argv; *word; word++)
         puts(*word);
     for (char **variable = environ; *variable; variable++)
         puts(*variable);
     SHOW(gettid() == getpid());
-    if (!strcmp(argv[2], "kept"))
+    if (kept)
         show_what_was_kept();
     return 6;
 }

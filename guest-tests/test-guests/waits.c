@@ -47,8 +47,10 @@ static void stopped_on_the_way_to_sleep(void)
         mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t child = fork();
 
-    while (!child)
-        *failures += usleep(1) != 0;
+    if (!child) {
+        for (;;)
+            *failures += usleep(1) != 0;
+    }
     for (unsigned i = 0; i < 200; i++) {
         usleep(50 + i % 50);
         kill(child, SIGSTOP);
