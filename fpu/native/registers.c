@@ -86,10 +86,16 @@ static void wipe(void *arg)
 static void reset_controls(void *arg)
 {
     const struct native *native = arg;
+    const uint32_t *mxcsr = &initial_state[AT_MXCSR / sizeof(uint32_t)];
+    uint64_t in_use = native->has_xinuse ? xgetbv(XCR_IN_USE) : VFPU_FEATURE_X87;
 
-    if (!native->has_xinuse || xgetbv(XCR_IN_USE) & VFPU_FEATURE_X87)
+    if (in_use & VFPU_FEATURE_X87)
         __asm__ volatile("fninit");
-    __asm__ volatile("ldmxcsr %0" : : "m"(initial_state[AT_MXCSR / sizeof(uint32_t)]));
+    /* An SSE instruction while upper halves are in use takes hundreds of cycles on Intel. */
+    if (in_use & VFPU_FEATURE_AVX)
+        __asm__ volatile("vldmxcsr %0" : : "m"(*mxcsr));
+    else
+        __asm__ volatile("ldmxcsr %0" : : "m"(*mxcsr));
 }
 
 static uint64_t read_xfd(void)
