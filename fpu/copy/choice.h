@@ -47,6 +47,17 @@ static inline bool copy_rep_collapses(unsigned traits, uintptr_t distance)
     return seen > 0 && seen < 64;
 }
 
+/*
+ * On Intel, a load also waits for a recent store with the same low 20 bits of physical address, and
+ * huge pages keep those bits. Every upward copy then crawls, but vectors least.
+ */
+static inline bool copy_rep_stalls(unsigned traits, uintptr_t distance)
+{
+    uintptr_t seen = distance % (1U << 20);
+
+    return traits & TRAIT_AMD ? copy_rep_collapses(traits, distance) : seen > 0 && seen < 512;
+}
+
 /* In these, `distance` is dst - src. */
 static inline unsigned copy_choose(const struct copy_tuning *tuning, uintptr_t distance,
                                    size_t size)
@@ -57,7 +68,7 @@ static inline unsigned copy_choose(const struct copy_tuning *tuning, uintptr_t d
         return vector;
     if (size >= tuning->nt_from)
         return vector + FORM_NT_PREFETCH;
-    if (size >= tuning->rep_from && !copy_rep_collapses(tuning->traits, distance))
+    if (size >= tuning->rep_from && !copy_rep_stalls(tuning->traits, distance))
         return KERNEL_REP;
     return size >= tuning->split_from ? vector + FORM_SPLIT : vector;
 }

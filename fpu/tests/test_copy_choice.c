@@ -118,8 +118,12 @@ START_TEST(rep_movs_is_kept_from_its_collapse)
 
         ck_assert((copy_choose(&zen, MIB + distance, PAGE) == KERNEL_REP) == !near);
         ck_assert((copy_choose_integer(&zen, MIB + distance, PAGE) == KERNEL_REP) == !near);
-        ck_assert(copy_choose(&intel, MIB + distance, PAGE) == KERNEL_REP);
-        ck_assert((copy_choose(&intel, 4096 * MIB + distance, PAGE) == KERNEL_REP) == !near);
+        ck_assert(copy_choose(&intel, MIB / 2 + distance, PAGE) == KERNEL_REP);
+        ck_assert((copy_choose(&intel, MIB + distance, PAGE) == KERNEL_REP) ==
+                  (distance == 0 || distance >= 512));
+        ck_assert(copy_choose_integer(&intel, MIB + distance, PAGE) == KERNEL_REP);
+        ck_assert((copy_choose_integer(&intel, 4096 * MIB + distance, PAGE) == KERNEL_REP) ==
+                  !near);
     }
 }
 END_TEST
