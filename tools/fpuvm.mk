@@ -16,7 +16,8 @@ HOST_CPPFLAGS += -I$(B)/generated
 
 $(B)/generated/syscall_names.h:
 	@mkdir -p $(@D)
-	$(call say,GEN,$@) $(CC) $(CPPFLAGS) -E -dM -include asm/unistd_64.h -x c /dev/null | \
+	$(call say,GEN,$@) $(CC) $(CPPFLAGS) -E -dM -D__NR_fchmodat2=452 -include asm/unistd_64.h \
+		-x c /dev/null | \
 		sed -n 's/^.define __NR_\([a-z0-9_]*\) \([0-4]\?[0-9]\?[0-9]\)$$/[\2] = "\1",/p' >$@
 	@test -s $@
 

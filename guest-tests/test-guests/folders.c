@@ -154,6 +154,7 @@ static void symbolic_links(void)
     SHOW(open("circle", O_RDONLY));
     SHOW(lchown("circle", geteuid(), -1U) +
          utimensat(AT_FDCWD, "circle", NULL, AT_SYMLINK_NOFOLLOW));
+    SHOW(fchmodat(AT_FDCWD, "circle", 0600, AT_SYMLINK_NOFOLLOW));
     SHOW(rmdir("absolute"));
     SHOW(unlink("absolute"));
     list(".");

@@ -180,6 +180,8 @@ int edit_place(struct process *process, struct place *place, struct attributes a
 
     if (error)
         return error;
+    if (attributes.mode && S_ISLNK(place->stat.st_mode))
+        return -EOPNOTSUPP;
     if (place->area == AREA_SCRATCH)
         return edit_node(place->node, attributes);
 

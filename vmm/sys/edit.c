@@ -8,6 +8,10 @@
 #include "vmm/fs/open.h"
 #include "vmm/sys/path.h"
 
+#ifndef SYS_fchmodat2
+#define SYS_fchmodat2 452 /* from Linux 6.6 */
+#endif
+
 #define TO_MAKE (FIND_CHANGE | FIND_NEW)
 
 SYSCALL(mkdirat, int dirfd, guest_addr path, mode_t mode)
@@ -91,6 +95,13 @@ SYSCALL(fchmod, int fd, mode_t mode)
 SYSCALL(fchmodat, int dirfd, guest_addr path, mode_t mode)
 {
     return edit_path(thread, dirfd, path, 0, (struct attributes){.mode = &mode});
+}
+
+SYSCALL(fchmodat2, int dirfd, guest_addr path, mode_t mode, int flags)
+{
+    if (flags & ~AT_SYMLINK_NOFOLLOW)
+        return call_unsupported(thread, -EINVAL, "%#x", flags);
+    return edit_path(thread, dirfd, path, flags, (struct attributes){.mode = &mode});
 }
 
 SYSCALL(utimensat, int dirfd, guest_addr path, guest_addr from, int flags)
@@ -187,15 +198,27 @@ SYSCALL(chmod, guest_addr path, mode_t mode)
 }
 
 const struct syscall edit_calls[] = {
-    CALL(mkdirat),   CALL(mkdir),
-    CALL(unlinkat),  CALL(unlink),
-    CALL(rmdir),     CALL(renameat2),
-    CALL(renameat),  CALL(rename),
-    CALL(linkat),    CALL(link),
-    CALL(symlinkat), CALL(symlink),
-    CALL(fchmod),    CALL(fchmodat),
-    CALL(chmod),     CALL(utimensat),
-    CALL(truncate),  CALL(fchownat),
-    CALL(fchown),    CALL(chown),
-    CALL(lchown),    {0},
+    CALL(mkdirat),
+    CALL(mkdir),
+    CALL(unlinkat),
+    CALL(unlink),
+    CALL(rmdir),
+    CALL(renameat2),
+    CALL(renameat),
+    CALL(rename),
+    CALL(linkat),
+    CALL(link),
+    CALL(symlinkat),
+    CALL(symlink),
+    CALL(fchmod),
+    CALL(fchmodat),
+    CALL(chmod),
+    CALL(utimensat),
+    CALL(truncate),
+    CALL(fchownat),
+    CALL(fchown),
+    CALL(chown),
+    CALL(lchown),
+    CALL(fchmodat2),
+    {0},
 };
