@@ -40,7 +40,8 @@ void test_need_program(const char *name);
 /* Without a usable /dev/kvm, leaves the test to tools/run-tests, which repeats it inside QEMU. */
 void test_need_kvm(void);
 
-/* Whether this runs inside the emulator "qemu" or "bochs", each of which gets a few things wrong. */
+/* Whether this runs inside the emulator "qemu" or "bochs", each of which gets a few things wrong.
+ */
 bool test_is_inside(const char *emulator);
 
 /* "build/NAME", or NAME in the folder that $FPUVM_BUILD names. Lasts until the test ends. */

@@ -24,6 +24,12 @@ START_TEST(scratch_files_are_as_in_linux)
 }
 END_TEST
 
+START_TEST(named_pipes_are_as_in_linux)
+{
+    machine_match_scenes("", "$T/named-pipes", "");
+}
+END_TEST
+
 START_TEST(each_guest_has_its_own_shared_memory)
 {
     struct run run = machine_run("-n 2 $T/files writing /dev/shm/fpuvm-test : "
@@ -116,6 +122,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, events_are_as_in_linux, 0, 2);
     tcase_add_test(tests, a_shared_folder_is_as_in_linux);
     tcase_add_test(tests, scratch_files_are_as_in_linux);
+    tcase_add_test(tests, named_pipes_are_as_in_linux);
     tcase_add_test(tests, each_guest_has_its_own_shared_memory);
     tcase_add_test(tests, scratch_files_count_against_the_memory_limit);
     tcase_add_test(tests, guests_lock_each_other_out);

@@ -148,6 +148,16 @@ int edit_symlink(struct process *process, const char *target, struct place *new)
                                      : -EPERM;
 }
 
+int edit_make_pipe(struct process *process, struct place *new, mode_t mode)
+{
+    int error = check_new_link(process, new);
+
+    if (error || new->area != AREA_SCRATCH)
+        return error ? error : -EPERM;
+    return scratch_create(process->guest, new->walk.path,
+                          S_IFIFO | (mode & PERMISSIONS & ~process->files.umask), &new->node);
+}
+
 static void set_time(struct timespec *time, struct timespec given, struct timespec now)
 {
     if (given.tv_nsec != UTIME_OMIT)

@@ -9,6 +9,7 @@ int edit_remove(struct process *process, struct place *place, bool folder);
 int edit_rename(struct process *process, struct place *old, struct place *new);
 int edit_link(struct process *process, struct place *old, struct place *new);
 int edit_symlink(struct process *process, const char *target, struct place *new);
+int edit_make_pipe(struct process *process, struct place *new, mode_t mode);
 
 /* What chmod() and utimensat() set. */
 struct attributes {

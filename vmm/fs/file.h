@@ -70,7 +70,9 @@ struct file {
     union {
         struct {
             struct pipe *in, *out;
+            LIST_ENTRY(file) in_link, out_link;
             int socket_type; /* 0 for a pipe */
+            bool is_alone;   /* a named pipe's other end has not been open since this one was */
         };
         struct epoll *epoll;
         struct {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "vmm/fs/host_file.h"
+#include "vmm/fs/pipe.h"
 #include "vmm/fs/played.h"
 #include "vmm/fs/refusal.h"
 #include "vmm/mm/code.h"
@@ -58,14 +59,18 @@ static int duplicate_host(int fd)
     return (int)host_result(fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
+static int rights_for(int flags)
+{
+    return ((flags & ACCESS_MODE) != O_WRONLY ? R_OK : 0) |
+           (flags & (ACCESS_MODE | O_TRUNC) ? W_OK : 0);
+}
+
 static int open_scratch(struct process *process, struct place *place, int flags, mode_t mode,
                         struct file *file)
 {
     struct guest *guest = process->guest;
-    int wanted = ((flags & ACCESS_MODE) != O_WRONLY ? R_OK : 0) |
-                 (flags & (ACCESS_MODE | O_TRUNC) ? W_OK : 0);
     int error = place->exists
-                    ? place_access(process, place, flags & O_PATH ? F_OK : wanted)
+                    ? place_access(process, place, flags & O_PATH ? F_OK : rights_for(flags))
                     : scratch_create(guest, place->walk.path, S_IFREG | mode, &place->node);
 
     if (error)
@@ -167,6 +172,12 @@ int open_path(struct process *process, const char *base, const char *path, int a
     }
     if (place.area == AREA_DESCRIPTOR)
         return file_duplicate(process, place.file, 0, false, asked & O_CLOEXEC);
+    if (place.area == AREA_SCRATCH && place.exists && S_ISFIFO(place.stat.st_mode) &&
+        !(flags & O_PATH))
+        return place_access(process, &place, rights_for(flags))
+                   ?: pipe_open_named(process, place.node, place.walk.path,
+                                      (flags & ~MAKING_FLAGS) | KERNEL_LARGEFILE,
+                                      asked & O_CLOEXEC);
     error = open_place(process, &place, flags, mode & PERMISSIONS & ~process->files.umask, &file);
     if (error)
         return error;
@@ -181,7 +192,8 @@ int open_to_truncate(struct process *process, struct place *place, off_t size)
     struct file file;
     int error = check_open(process, place, O_WRONLY);
 
-    if (error || (place->area != AREA_WRITE && place->area != AREA_SCRATCH))
+    if (error || S_ISFIFO(place->stat.st_mode) ||
+        (place->area != AREA_WRITE && place->area != AREA_SCRATCH))
         return error ? error : -EINVAL;
     if ((error = open_place(process, place, O_WRONLY, 0, &file)))
         return error;

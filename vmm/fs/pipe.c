@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "vmm/fs/ring.h"
@@ -17,7 +18,7 @@
 struct pipe {
     struct ring ring;
     uint64_t size;
-    struct file *reader, *writer;
+    LIST_HEAD(, file) readers, writers;
     bool has_reader, has_writer; /* an end can stop before its file is closed */
     unsigned ends;
 };
@@ -39,6 +40,22 @@ static bool is_shut(const struct pipe *pipe)
     return !pipe->has_reader || !pipe->has_writer;
 }
 
+static void notify_readers(const struct pipe *pipe, int events)
+{
+    struct file *file;
+
+    LIST_FOREACH (file, &pipe->readers, in_link)
+        file_notify(file, events);
+}
+
+static void notify_writers(const struct pipe *pipe, int events)
+{
+    struct file *file;
+
+    LIST_FOREACH (file, &pipe->writers, out_link)
+        file_notify(file, events);
+}
+
 static long wait_for(struct thread *thread, struct file *file, int event, int flags)
 {
     return flags & MSG_DONTWAIT ? -EAGAIN : file_wait(thread, file, event);
@@ -49,7 +66,7 @@ static void consume(struct pipe *pipe, uint64_t size)
 {
     ring_drop(&pipe->ring, size);
     if (size && room_in(pipe) >= PIPE_BUF)
-        file_notify(pipe->writer, POLLOUT);
+        notify_writers(pipe, POLLOUT);
 }
 
 static long receive_message(struct pipe *pipe, const struct transfer *to, int flags)
@@ -116,7 +133,7 @@ static long send_message(struct thread *thread, struct file *file, const struct 
         pipe->ring.used -= sizeof(length);
         return -EFAULT;
     }
-    file_notify(pipe->reader, POLLIN);
+    notify_readers(pipe, POLLIN);
     return length;
 }
 
@@ -146,7 +163,7 @@ long pipe_send(struct thread *thread, struct file *file, const struct transfer *
     } else {
         *done += size;
         if (size)
-            file_notify(pipe->reader, POLLIN);
+            notify_readers(pipe, POLLIN);
         if (*done < from->size)
             error = wait_for(thread, file, POLLOUT, flags);
     }
@@ -175,7 +192,7 @@ static int poll_pipe(struct thread *thread, const struct file *file)
     if (!in)
         return events | (out && is_shut(out) ? POLLERR : 0);
     if (!out)
-        return events | (is_shut(in) ? POLLHUP : 0);
+        return events | (is_shut(in) && !file->is_alone ? POLLHUP : 0);
     return events | (is_shut(in) ? POLLIN | POLLRDHUP : 0) | (is_shut(out) ? POLLOUT : 0) |
            (is_shut(in) && is_shut(out) ? POLLHUP : 0);
 }
@@ -183,8 +200,8 @@ static int poll_pipe(struct thread *thread, const struct file *file)
 static void stop_end(struct pipe *pipe, bool *end)
 {
     *end = false;
-    file_notify(pipe->reader, POLLHUP);
-    file_notify(pipe->writer, POLLHUP);
+    notify_readers(pipe, POLLHUP);
+    notify_writers(pipe, POLLHUP);
 }
 
 void pipe_shut(struct file *file, bool reading, bool writing)
@@ -205,21 +222,37 @@ static void release(struct guest *guest, struct pipe *pipe)
 
 static void close_pipe(struct guest *guest, struct file *file)
 {
-    if (file->in)
-        file->in->reader = NULL;
-    if (file->out)
-        file->out->writer = NULL;
-    pipe_shut(file, true, true);
+    /* A prototype is in neither list. */
+    if (file->in_link.le_prev)
+        LIST_REMOVE(file, in_link);
+    if (file->out_link.le_prev)
+        LIST_REMOVE(file, out_link);
+    pipe_shut(file, file->in && LIST_EMPTY(&file->in->readers),
+              file->out && LIST_EMPTY(&file->out->writers));
     release(guest, file->in);
     release(guest, file->out);
+}
+
+static void close_named(struct guest *guest, struct file *file)
+{
+    if (file->node->pipe->ends == (file->in && file->out ? 2 : 1))
+        file->node->pipe = NULL;
+    close_pipe(guest, file);
+    scratch_close(guest, file);
 }
 
 static const struct file_ops pipe_ops = {
     .read = read_pipe, .write = write_pipe, .poll = poll_pipe, .close = close_pipe};
 
+static const struct file_ops named_ops = {.read = read_pipe,
+                                          .write = write_pipe,
+                                          .poll = poll_pipe,
+                                          .stat = scratch_stat,
+                                          .close = close_named};
+
 bool is_pipe(const struct file *file)
 {
-    return file->ops == &pipe_ops;
+    return file->ops == &pipe_ops || file->ops == &named_ops;
 }
 
 int pipe_waiting(const struct file *file)
@@ -244,7 +277,7 @@ int pipe_resize(struct file *file, uint64_t wanted)
     if (size < pipe->ring.used)
         return -EBUSY;
     pipe->size = size;
-    file_notify(pipe->writer, POLLOUT);
+    notify_writers(pipe, POLLOUT);
     return (int)size;
 }
 
@@ -262,11 +295,12 @@ static int add_end(struct process *process, struct file end, bool close_on_exec)
     end.flags |= !end.out ? O_RDONLY : !end.in ? O_WRONLY : O_RDWR;
 
     int fd = file_add(process, &end, close_on_exec);
+    struct file *file = file_get(process, fd);
 
-    if (fd >= 0 && end.in)
-        end.in->reader = file_get(process, fd);
-    if (fd >= 0 && end.out)
-        end.out->writer = file_get(process, fd);
+    if (file && end.in)
+        LIST_INSERT_HEAD(&end.in->readers, file, in_link);
+    if (file && end.out)
+        LIST_INSERT_HEAD(&end.out->writers, file, out_link);
     return fd;
 }
 
@@ -295,4 +329,69 @@ int pipe_open(struct process *process, int socket_type, int flags, int fds[2])
     file_close(process, fds[0]);
     file_close(process, fds[1]);
     return fds[0] < 0 ? fds[0] : fds[1];
+}
+
+/* An open of a named pipe waits for the other end, and is over even if that has closed again. */
+static void introduce_ends(struct pipe *pipe)
+{
+    struct file *file;
+
+    pipe->has_reader = !LIST_EMPTY(&pipe->readers);
+    pipe->has_writer = !LIST_EMPTY(&pipe->writers);
+    if (is_shut(pipe))
+        return;
+    LIST_FOREACH (file, &pipe->readers, in_link)
+        file->is_alone = false;
+    LIST_FOREACH (file, &pipe->writers, out_link)
+        file->is_alone = false;
+    notify_readers(pipe, POLLOUT);
+    notify_writers(pipe, POLLOUT);
+}
+
+int pipe_open_named(struct process *process, struct node *node, const char *path, int flags,
+                    bool close_on_exec)
+{
+    bool reads = (flags & ACCESS_MODE) != O_WRONLY, writes = flags & ACCESS_MODE;
+
+    if (!reads && (flags & O_NONBLOCK) && (!node->pipe || !node->pipe->has_reader))
+        return -ENXIO;
+
+    char *kept_path = strdup(path);
+
+    if (!kept_path || (!node->pipe && !(node->pipe = calloc(1, sizeof(*node->pipe))))) {
+        free(kept_path);
+        return -ENOMEM;
+    }
+
+    struct pipe *pipe = node->pipe;
+    struct file end = scratch_open(node, flags & ~ACCESS_MODE);
+
+    pipe->size = pipe->size ? pipe->size : PIPE_SIZE;
+    pipe->ends += (unsigned)(reads + writes);
+    end.ops = &named_ops;
+    end.seeking = SEEKS_NOT;
+    end.path = kept_path;
+    end.in = reads ? pipe : NULL;
+    end.out = writes ? pipe : NULL;
+    end.is_alone = true;
+
+    int fd = add_end(process, end, close_on_exec);
+
+    if (fd >= 0)
+        introduce_ends(pipe);
+    return fd;
+}
+
+long pipe_await_other_end(struct thread *thread, int fd)
+{
+    struct file *file = file_get(thread->process, fd);
+
+    if (!file || !is_pipe(file) || !file->is_alone || (file->flags & O_NONBLOCK))
+        return fd;
+
+    long result = file_wait(thread, file, POLLOUT);
+
+    if (result != CALL_BLOCKED)
+        file_close(thread->process, fd);
+    return result;
 }

@@ -7,7 +7,14 @@
 /* A pipe or, with a `socket_type`, a connected pair. `flags` has O_NONBLOCK and O_CLOEXEC. */
 int pipe_open(struct process *process, int socket_type, int flags, int fds[2]);
 
-/* Whether the file is an end of either. */
+/* Opens a named pipe at once. pipe_await_other_end() then does the waiting. */
+int pipe_open_named(struct process *process, struct node *node, const char *path, int flags,
+                    bool close_on_exec);
+
+/* Gives `fd` when open() may return it. If a signal comes first, it closes `fd`. */
+long pipe_await_other_end(struct thread *thread, int fd);
+
+/* Whether the file is an end of any of these. */
 bool is_pipe(const struct file *file);
 
 /*

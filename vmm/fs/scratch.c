@@ -228,13 +228,13 @@ static long list_node(struct thread *thread, struct file *file, struct listing *
     return listing_end(listing, file);
 }
 
-static int stat_node(const struct file *file, struct stat *st)
+int scratch_stat(const struct file *file, struct stat *st)
 {
     *st = file->node->stat;
     return 0;
 }
 
-static void close_node(struct guest *guest, struct file *file)
+void scratch_close(struct guest *guest, struct file *file)
 {
     file->node->opens--;
     drop_if_unused(guest, file->node);
@@ -244,8 +244,8 @@ static const struct file_ops node_ops = {.read = host_read,
                                          .write = write_node,
                                          .list = list_node,
                                          .truncate = truncate_node,
-                                         .stat = stat_node,
-                                         .close = close_node};
+                                         .stat = scratch_stat,
+                                         .close = scratch_close};
 
 struct file scratch_open(struct node *node, int flags)
 {

@@ -1,7 +1,7 @@
 /*
- * A guest's own /tmp and /dev/shm. They hold files, folders and links, live in memory that is
- * charged to the guest, and end with it. Paths are real ones, and the caller has checked that a new
- * name's folder exists. Results are 0 or -errno.
+ * A guest's own /tmp and /dev/shm. They hold files, folders, links and pipes, live in memory that
+ * is charged to the guest, and end with it. Paths are real ones, and the caller has checked that a
+ * new name's folder exists. Results are 0 or -errno.
  */
 #ifndef VMM_SCRATCH_H
 #define VMM_SCRATCH_H
@@ -12,11 +12,12 @@
 #define SCRATCH_SHM       "/dev/shm"
 #define SCRATCH_NAMES_MAX 4096
 
-/* A file, a folder or a symbolic link, under any number of names. */
+/* A file, a folder, a symbolic link or a named pipe, under any number of names. */
 struct node {
-    struct stat stat; /* st_nlink counts its names */
-    int fd;           /* a file's bytes, or -1 */
-    char *target;     /* a link's, or NULL */
+    struct stat stat;  /* st_nlink counts its names */
+    int fd;            /* a file's bytes, or -1 */
+    char *target;      /* a link's, or NULL */
+    struct pipe *pipe; /* a named pipe's, while it is open */
     unsigned opens;
 };
 
@@ -46,6 +47,10 @@ int scratch_rename(struct guest *guest, const char *old, const char *new);
 
 /* A prototype that holds the node open. */
 struct file scratch_open(struct node *node, int flags);
+
+/* The operations of that name, for any file that has a node. */
+int scratch_stat(const struct file *file, struct stat *st);
+void scratch_close(struct guest *guest, struct file *file);
 
 /* Gives an empty file these contents. */
 int scratch_fill(struct guest *guest, struct node *node, const char *bytes, size_t size);

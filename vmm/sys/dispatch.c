@@ -5,15 +5,18 @@
 #include "vmm/signal/deliver.h"
 #include "vmm/sys/syscall.h"
 
+#define LANDLOCK_CREATE_RULESET 444 /* from Linux 5.13 */
+
 /* One for each file here. Each ends with a row of zeros. */
-extern const struct syscall control_calls[], socket_calls[], edit_calls[], futex_calls[], identity_calls[], io_calls[],
-    limit_calls[], memory_calls[], page_calls[], path_calls[], poll_calls[], process_calls[],
-    signal_calls[], thread_calls[], time_calls[], timer_calls[], wait_calls[];
+extern const struct syscall control_calls[], socket_calls[], edit_calls[], futex_calls[],
+    identity_calls[], io_calls[], limit_calls[], memory_calls[], page_calls[], path_calls[],
+    poll_calls[], process_calls[], signal_calls[], thread_calls[], time_calls[], timer_calls[],
+    wait_calls[];
 
 static const struct syscall *const tables[] = {
-    control_calls, socket_calls, edit_calls,   futex_calls,  identity_calls, io_calls,    limit_calls,
-    memory_calls, page_calls,   path_calls,     poll_calls,  process_calls,
-    signal_calls, thread_calls, time_calls,     timer_calls, wait_calls,
+    control_calls, socket_calls, edit_calls, futex_calls, identity_calls, io_calls,
+    limit_calls,   memory_calls, page_calls, path_calls,  poll_calls,     process_calls,
+    signal_calls,  thread_calls, time_calls, timer_calls, wait_calls,
 };
 
 static const struct syscall *by_number[SYSCALL_NUMBERS];
@@ -31,6 +34,12 @@ bool syscall_is_known(uint32_t number)
 
     pthread_once(&indexed, index_tables);
     return number < SYSCALL_NUMBERS && by_number[number];
+}
+
+/* glibc, libuv and xz try these, and do the same work without them. That is not worth a mention. */
+static bool is_optional(uint32_t number)
+{
+    return number == SYS_rseq || number == SYS_io_uring_setup || number == LANDLOCK_CREATE_RULESET;
 }
 
 static struct syscall_count *count_of(struct guest_result *guest, uint32_t number)
@@ -72,8 +81,7 @@ void syscall_begin(struct thread *thread)
     struct syscall_count *count = count_of(thread->guest->result, call->number);
     bool is_known = syscall_is_known(call->number);
 
-    /* Every glibc program asks for rseq, and does as well without. That is not worth a mention. */
-    if (is_known || call->number == SYS_rseq)
+    if (is_known || is_optional(call->number))
         count->answered++;
     else
         count->unknown++;

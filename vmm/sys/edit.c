@@ -71,6 +71,18 @@ SYSCALL(symlinkat, guest_addr target_from, int dirfd, guest_addr path)
     return error == -EPERM ? call_unsupported(thread, error, "in a host's folder") : error;
 }
 
+SYSCALL(mknodat, int dirfd, guest_addr path, mode_t mode)
+{
+    struct place place;
+    int error = S_ISFIFO(mode) ? path_find(thread, dirfd, path, TO_MAKE, &place) : -EPERM;
+
+    if (!error)
+        error = edit_make_pipe(thread->process, &place, mode);
+    return error == -EPERM ? call_unsupported(thread, error,
+                                              S_ISFIFO(mode) ? "in a host's folder" : "not a pipe")
+                           : error;
+}
+
 static int edit_descriptor(struct thread *thread, int fd, struct attributes attributes)
 {
     struct file *file = file_get(thread->process, fd);
@@ -162,6 +174,11 @@ SYSCALL(mkdir, guest_addr path, mode_t mode)
     return sys_mkdirat(thread, AT_FDCWD, path, mode);
 }
 
+SYSCALL(mknod, guest_addr path, mode_t mode)
+{
+    return sys_mknodat(thread, AT_FDCWD, path, mode);
+}
+
 SYSCALL(unlink, guest_addr path)
 {
     return sys_unlinkat(thread, AT_FDCWD, path, 0);
@@ -198,27 +215,9 @@ SYSCALL(chmod, guest_addr path, mode_t mode)
 }
 
 const struct syscall edit_calls[] = {
-    CALL(mkdirat),
-    CALL(mkdir),
-    CALL(unlinkat),
-    CALL(unlink),
-    CALL(rmdir),
-    CALL(renameat2),
-    CALL(renameat),
-    CALL(rename),
-    CALL(linkat),
-    CALL(link),
-    CALL(symlinkat),
-    CALL(symlink),
-    CALL(fchmod),
-    CALL(fchmodat),
-    CALL(chmod),
-    CALL(utimensat),
-    CALL(truncate),
-    CALL(fchownat),
-    CALL(fchown),
-    CALL(chown),
-    CALL(lchown),
-    CALL(fchmodat2),
-    {0},
+    CALL(mkdirat),   CALL(mkdir),     CALL(unlinkat), CALL(unlink),   CALL(rmdir),
+    CALL(renameat2), CALL(renameat),  CALL(rename),   CALL(linkat),   CALL(link),
+    CALL(symlinkat), CALL(symlink),   CALL(fchmod),   CALL(fchmodat), CALL(chmod),
+    CALL(utimensat), CALL(truncate),  CALL(fchownat), CALL(fchown),   CALL(chown),
+    CALL(lchown),    CALL(fchmodat2), CALL(mknodat),  CALL(mknod),    {0},
 };

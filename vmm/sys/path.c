@@ -10,6 +10,7 @@
 
 #include "vmm/fs/host_file.h"
 #include "vmm/fs/open.h"
+#include "vmm/fs/pipe.h"
 
 #ifndef STATX_BASIC_STATS /* musl before 1.2.5 */
 #include <linux/stat.h>
@@ -43,13 +44,23 @@ int path_find(struct thread *thread, int dirfd, guest_addr from, int flags, stru
     return error ? error : place_find(thread->process, base, path, flags, place);
 }
 
-SYSCALL(openat, int dirfd, guest_addr from, int flags, mode_t mode)
+static int open_at_once(struct thread *thread, int dirfd, guest_addr from, int flags, mode_t mode)
 {
     char path[PATH_MAX];
     const char *base;
     int error = get_path(thread, dirfd, from, path, &base);
 
     return error ? error : open_path(thread->process, base, path, flags, mode);
+}
+
+SYSCALL(openat, int dirfd, guest_addr from, int flags, mode_t mode)
+{
+    uint64_t *opened = &thread->call.done; /* 1 more than the descriptor, if the call has waited */
+    int fd = *opened ? (int)*opened - 1 : open_at_once(thread, dirfd, from, flags, mode);
+    long result = fd < 0 ? fd : pipe_await_other_end(thread, fd);
+
+    *opened = result == CALL_BLOCKED ? (uint64_t)fd + 1 : 0;
+    return result;
 }
 
 int path_stat(struct thread *thread, int dirfd, guest_addr path, int flags, struct stat *st)

@@ -59,14 +59,16 @@ SYSCALL(arch_prctl, int code, guest_addr address)
 
 SYSCALL(prctl, int option, guest_addr address)
 {
-    static const char *const names[] = {NAMED(PR_SET_PDEATHSIG),   NAMED(PR_GET_DUMPABLE),
-                                        NAMED(PR_SET_DUMPABLE),    NAMED(PR_SET_SECCOMP),
-                                        NAMED(PR_SET_TIMERSLACK),  NAMED(PR_SET_CHILD_SUBREAPER),
-                                        NAMED(PR_SET_NO_NEW_PRIVS)};
+    static const char *const names[] = {NAMED(PR_SET_PDEATHSIG),  NAMED(PR_GET_DUMPABLE),
+                                        NAMED(PR_SET_DUMPABLE),   NAMED(PR_SET_SECCOMP),
+                                        NAMED(PR_SET_TIMERSLACK), NAMED(PR_SET_CHILD_SUBREAPER)};
     char name[THREAD_NAME_SIZE] = {0};
 
     if (option == PR_GET_NAME)
         return put_value(thread, address, &thread->name);
+    /* No execve gives a guest a privilege in any case. */
+    if (option == PR_SET_NO_NEW_PRIVS)
+        return address == 1 ? 0 : -EINVAL;
     /* Run-time libraries try these two, whatever the program. */
     if (option == PR_CAPBSET_READ || option == NAME_MAPPING)
         return -EINVAL;
