@@ -83,6 +83,11 @@ static bool may_hide_fpu(struct evidence *evidence, const uint8_t *findings, uin
     return false;
 }
 
+static struct stretch whole(const struct binary_segment *segment)
+{
+    return (struct stretch){segment->address, segment->address + segment->size, STRETCH_GAP};
+}
+
 /* Most gaps need no symbols, which are slow to read. Returns 1 if this one is done, 0 or -1. */
 static int try_small_gap(struct evidence *evidence, const struct stretch *gap, uint64_t offset)
 {
@@ -99,17 +104,43 @@ static int try_small_gap(struct evidence *evidence, const struct stretch *gap, u
     return 1;
 }
 
-/* `offset` is where the stretch starts in the file. False if memory ran out. */
-static bool walk(struct evidence *evidence, const struct stretch *stretch, uint64_t offset)
+/* Assembly shares blocks between functions, as glibc's two forms of memset do. */
+static bool ask_neighbours(struct evidence *evidence, const struct binary_segment *segment,
+                           const struct stretch *function, uint64_t offset)
 {
+    uint8_t *findings = evidence->findings + offset;
+    struct stretch other = *function;
+
+    while (other.start > segment->address &&
+           may_hide_fpu(evidence, findings, offset, function->end - function->start)) {
+        uint64_t address = other.start - 1;
+
+        other = whole(segment);
+        if (!bounds_by_unwinding(&evidence->bounds, &evidence->binary, address, &other))
+            return false;
+        if (other.end > function->start || function->start - other.start > NEIGHBOUR_MAX)
+            break;
+        if (other.kind == STRETCH_FUNCTION &&
+            !walk_from_neighbour(&evidence->binary, evidence->cache, function, &other, findings))
+            return false;
+    }
+    return true;
+}
+
+/* False if memory ran out. */
+static bool walk(struct evidence *evidence, const struct binary_segment *segment,
+                 const struct stretch *stretch)
+{
+    uint64_t offset = stretch->start - segment->address + segment->offset;
     struct binary *binary = &evidence->binary;
     uint64_t size = stretch->end - stretch->start;
     uint8_t *findings = evidence->findings + offset;
 
     if (!walk_stretch(binary, evidence->cache, stretch, NULL, findings))
         return false;
-    if (stretch->kind == STRETCH_FUNCTION || !mentions_affordable(binary, size) ||
-        !may_hide_fpu(evidence, findings, offset, size))
+    if (stretch->kind == STRETCH_FUNCTION)
+        return ask_neighbours(evidence, segment, stretch, offset);
+    if (!mentions_affordable(binary, size) || !may_hide_fpu(evidence, findings, offset, size))
         return true;
     if (!evidence->mentions) {
         if (!(evidence->mentions = binary_shadow(binary)))
@@ -124,7 +155,7 @@ static bool walk(struct evidence *evidence, const struct stretch *stretch, uint6
 static bool examine_stretch(struct evidence *evidence, const struct binary_segment *segment,
                             uint64_t offset, uint64_t end)
 {
-    struct stretch stretch = {segment->address, segment->address + segment->size, STRETCH_GAP};
+    struct stretch stretch = whole(segment);
     uint64_t shift = segment->address - segment->offset, address = offset + shift;
 
     if (!bounds_by_unwinding(&evidence->bounds, &evidence->binary, address, &stretch))
@@ -138,7 +169,7 @@ static bool examine_stretch(struct evidence *evidence, const struct binary_segme
             return false;
     }
     if (stretch.kind != STRETCH_DATA && stretch.end - stretch.start <= STRETCH_MAX)
-        return walk(evidence, &stretch, stretch.start - shift);
+        return walk(evidence, segment, &stretch);
     memset(evidence->findings + offset, FOUND_NOTHING, min_u64(end, stretch.end - shift) - offset);
     return true;
 }

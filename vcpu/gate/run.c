@@ -75,8 +75,10 @@ static void note_branch(struct code_walk *walk, struct run *run, const struct ou
         run->odd |= target != 0;
     else if (branch_is_far(outline, walk->address + run->end, target))
         run->anchored = true;
-    if (to >= walk->size)
+    if (to >= walk->size) {
+        worklist_push(walk, &walk->exits, target);
         return;
+    }
     run->loops |= to == run->start && to < run->end;
     if (walk->marks[to] & MARK_BODY)
         run->odd = true;

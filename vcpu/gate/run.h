@@ -49,6 +49,7 @@ struct code_walk {
     struct worklist reached, nearby, after_calls; /* for runs with those leads */
     struct worklist unfollowed; /* places that may be reached, and where no run was taken */
     struct worklist tables;     /* addresses at which a jump table may be */
+    struct worklist exits;      /* addresses outside the stretch that its code branches to */
     int64_t steps_left;
     bool jumps_indirectly, names_itself, out_of_memory;
 };

@@ -116,7 +116,7 @@ static void unfollow(struct code_walk *walk, struct worklist *list, size_t count
 /* Returns where the run ends, or `start` if it is rejected. */
 static uint64_t take_run(struct code_walk *walk, uint64_t from, uint64_t start, enum lead lead)
 {
-    size_t reached = walk->reached.count, nearby = walk->nearby.count;
+    size_t reached = walk->reached.count, nearby = walk->nearby.count, exits = walk->exits.count;
     struct run run = run_decode(walk, start, lead);
     enum verdict verdict = judge(walk, &run, lead, from);
     bool ends = verdict != REJECTED && run.ending == RUN_ENDS;
@@ -132,6 +132,7 @@ static uint64_t take_run(struct code_walk *walk, uint64_t from, uint64_t start, 
     if (verdict != ACCEPTED) {
         unfollow(walk, &walk->reached, reached);
         unfollow(walk, &walk->nearby, nearby);
+        walk->exits.count = exits;
     }
     if (verdict == REJECTED) {
         unclaim(walk, start, run.end);
@@ -240,8 +241,10 @@ static void reach_from_loader(struct code_walk *walk)
         reach(walk, walk->binary->hooks[i]);
 }
 
-static void walk_once(struct code_walk *walk)
+static void walk_once(struct code_walk *walk, const struct worklist *entries)
 {
+    for (size_t i = 0; i < entries->count; i++)
+        reach(walk, entries->items[i]);
     if (walk->bounded)
         reach(walk, walk->address);
     else
@@ -287,46 +290,86 @@ static void write_findings(struct code_walk *walk)
     }
 }
 
-bool walk_stretch(struct binary *binary, struct outline_cache *cache, const struct stretch *stretch,
-                  const uint8_t *mentions, uint8_t *findings)
+static struct code_walk start_walk(struct binary *binary, struct outline_cache *cache,
+                                   const struct stretch *stretch, uint8_t *marks)
 {
     uint64_t size = stretch->end - stretch->start;
-    struct code_walk walk = {
+
+    return (struct code_walk){
         .binary = binary,
         .cache = cache,
         .bytes = binary_at(binary, stretch->start, size),
-        .mentions = mentions,
-        .marks = findings,
+        .marks = memset(marks, 0, size),
         .address = stretch->start,
         .size = size,
         .bounded = stretch->kind == STRETCH_FUNCTION,
         .steps_left = (int64_t)(STEPS_PER_BYTE * (size + TABLE_ROWS_MAX)),
     };
+}
 
-    if (!walk.bytes) {
-        memset(findings, FOUND_DOUBT, size);
+/* False if memory ran out. */
+static bool end_walk(struct code_walk *walk)
+{
+    free(walk->reached.items);
+    free(walk->nearby.items);
+    free(walk->unfollowed.items);
+    free(walk->after_calls.items);
+    free(walk->tables.items);
+    free(walk->exits.items);
+    return !walk->out_of_memory;
+}
+
+/* `entries` are addresses that known code elsewhere branches to. */
+static bool walk_fully(struct code_walk *walk, const struct worklist *entries)
+{
+    if (!walk->bytes) {
+        memset(walk->marks, FOUND_DOUBT, walk->size);
         return true;
     }
-    memset(walk.marks, 0, size);
-    for (uint64_t at = 0; mentions && at < size; at++) {
-        uint8_t mention = mentions_of(&walk, walk.bytes + at);
+    for (uint64_t at = 0; walk->mentions && at < walk->size; at++) {
+        uint8_t mention = mentions_of(walk, walk->bytes + at);
 
-        walk.marks[at] = (mention & MENTION_ADDRESS ? MARK_NAMED : 0) |
-                         (mention & MENTION_ACCESS ? MARK_READ : 0);
+        walk->marks[at] = (mention & MENTION_ADDRESS ? MARK_NAMED : 0) |
+                          (mention & MENTION_ACCESS ? MARK_READ : 0);
     }
-    walk_once(&walk);
+    walk_once(walk, entries);
     /* What it names may have been taken for code before we knew. */
-    if (walk.names_itself) {
-        unclaim(&walk, 0, size);
-        walk_once(&walk);
+    if (walk->names_itself) {
+        unclaim(walk, 0, walk->size);
+        walk_once(walk, entries);
     }
-    if (walk.steps_left <= 0)
-        unclaim(&walk, 0, size);
-    write_findings(&walk);
-    free(walk.reached.items);
-    free(walk.nearby.items);
-    free(walk.unfollowed.items);
-    free(walk.after_calls.items);
-    free(walk.tables.items);
-    return !walk.out_of_memory;
+    if (walk->steps_left <= 0)
+        unclaim(walk, 0, walk->size);
+    write_findings(walk);
+    return end_walk(walk);
+}
+
+bool walk_stretch(struct binary *binary, struct outline_cache *cache, const struct stretch *stretch,
+                  const uint8_t *mentions, uint8_t *findings)
+{
+    struct code_walk walk = start_walk(binary, cache, stretch, findings);
+
+    walk.mentions = mentions;
+    return walk_fully(&walk, &(struct worklist){0});
+}
+
+bool walk_from_neighbour(struct binary *binary, struct outline_cache *cache,
+                         const struct stretch *function, const struct stretch *neighbour,
+                         uint8_t *findings)
+{
+    uint8_t marks[NEIGHBOUR_MAX];
+    struct code_walk other = start_walk(binary, cache, neighbour, marks);
+    bool enters = false, ok = true;
+
+    if (other.bytes)
+        reach(&other, other.address);
+    follow_branches(&other);
+    for (size_t i = 0; i < other.exits.count; i++)
+        enters |= other.exits.items[i] > function->start && other.exits.items[i] < function->end;
+    if (enters && other.steps_left > 0 && !other.names_itself) {
+        struct code_walk walk = start_walk(binary, cache, function, findings);
+
+        ok = walk_fully(&walk, &other.exits);
+    }
+    return end_walk(&other) && ok;
 }

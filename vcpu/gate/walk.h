@@ -20,4 +20,14 @@ enum finding {
 bool walk_stretch(struct binary *binary, struct outline_cache *cache, const struct stretch *stretch,
                   const uint8_t *mentions, uint8_t *findings);
 
+#define NEIGHBOUR_MAX 512
+
+/*
+ * Writes a function's findings again, if a branch that is reached from the entry of another leads
+ * into it. That one has at most NEIGHBOUR_MAX bytes. False if memory ran out.
+ */
+bool walk_from_neighbour(struct binary *binary, struct outline_cache *cache,
+                         const struct stretch *function, const struct stretch *neighbour,
+                         uint8_t *findings);
+
 #endif
