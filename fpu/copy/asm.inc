@@ -2,7 +2,7 @@
 /* What every kernel's assembly shares. Arguments: %rdi = dst, %rsi = src, %rdx = size. */
 #if defined(__CET__) && !defined(__KERNEL__)
 #include <cet.h> /* also marks the object as fit for CET */
-#elif defined(__CET__) && __CET__ & 1
+#elif defined(CONFIG_X86_KERNEL_IBT) /* Kbuild gives assembly no -fcf-protection */
 #define _CET_ENDBR endbr64
 #else
 #define _CET_ENDBR
