@@ -158,11 +158,21 @@ static void follow_branches(struct code_walk *walk)
     }
 }
 
-/* mold pads with zeros, but an instruction can start with one too. */
+/* mold and gold pad with zeros, but an instruction can start with one too. */
 static bool is_zero_padding(const struct code_walk *walk, uint64_t at)
 {
-    return at + 1 < walk->size && !walk->bytes[at] &&
-           (!walk->bytes[at + 1] || (walk->marks[at + 1] & MARK_START));
+    return at < walk->size && !walk->bytes[at] &&
+           (at + 1 == walk->size || !walk->bytes[at + 1] || (walk->marks[at + 1] & MARK_START));
+}
+
+static uint64_t after_nops(struct code_walk *walk, uint64_t at)
+{
+    struct outline outline;
+
+    while (at < walk->size && walk->steps_left-- > 0 &&
+           outline_of(walk->cache, walk->bytes + at, walk->size - at, &outline) && outline.nop)
+        at += outline.length;
+    return at;
 }
 
 static void follow_branches_and_calls(struct code_walk *walk)
@@ -170,7 +180,7 @@ static void follow_branches_and_calls(struct code_walk *walk)
     for (follow_branches(walk); walk->after_calls.count; follow_branches(walk)) {
         uint64_t at = walk->after_calls.items[--walk->after_calls.count];
 
-        if (!is_zero_padding(walk, at))
+        if (!is_zero_padding(walk, after_nops(walk, at)))
             take_run(walk, at, at, LEAD_AFTER_CALL);
     }
 }
