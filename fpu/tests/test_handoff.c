@@ -118,13 +118,30 @@ static void run_slice(struct vcpu *vcpu)
     vcpu->registers = task->expected = test_random(&vcpu->seed);
 }
 
+static void answer_kick(struct vcpu *vcpu)
+{
+    if (atomic_exchange_explicit(&vcpu->kicked, false, memory_order_acquire))
+        REQUIRE_OK(vfpu_cpu_poll(&vcpu->cpu));
+}
+
+/* A busy host could otherwise run the threads one after another. It orders no memory. */
+static void meet(struct vcpu *vcpu, int meeting)
+{
+    static atomic_int arrivals;
+
+    atomic_fetch_add_explicit(&arrivals, 1, memory_order_relaxed);
+    while (atomic_load_explicit(&arrivals, memory_order_relaxed) < meeting * CPUS) {
+        answer_kick(vcpu);
+        sched_yield();
+    }
+}
+
 static void *work(void *arg)
 {
     struct vcpu *vcpu = arg;
 
     for (int slice = 0; slice < SLICES; slice++) {
-        if (atomic_exchange_explicit(&vcpu->kicked, false, memory_order_acquire))
-            REQUIRE_OK(vfpu_cpu_poll(&vcpu->cpu));
+        answer_kick(vcpu);
         run_slice(vcpu);
         if (slice % 8 == 0)
             meddle(&vcpu->cpu, &vcpu->seed);
@@ -132,7 +149,7 @@ static void *work(void *arg)
             REQUIRE_OK(vfpu_cpu_switch(&vcpu->cpu, NULL));
             give_back(vcpu->current);
             vcpu->current = NULL;
-            sched_yield(); /* so that a single processor interleaves them too */
+            meet(vcpu, slice / 64 + 1);
         }
     }
     REQUIRE_OK(vfpu_cpu_flush(&vcpu->cpu));

@@ -382,7 +382,11 @@ static void its_status(void)
     char line[1024] = "", start[64];
     uid_t ids[3];
     int fields = 1;
+    static volatile char pages[1024][PAGE];
 
+    /* Linux counts resident pages in batches, so a few may show as none. */
+    for (size_t i = 0; i < COUNT_OF(pages); i++)
+        pages[i][0] = 1;
     SHOW(read(open("/proc/self/stat", O_RDONLY), line, sizeof(line) - 1) > 0);
     snprintf(start, sizeof(start), "%d (folders) R %d %d ", getpid(), getppid(), getpgrp());
     SHOW(strncmp(line, start, strlen(start)));
