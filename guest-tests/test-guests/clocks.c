@@ -149,7 +149,7 @@ static void timing_one_thread(void)
     clockid_t clock;
     timer_t other, own;
 
-    signal(SIGUSR1, tick);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = tick, .sa_flags = SA_RESTART}, NULL);
     pthread_create(&thread, NULL, idle, NULL);
     pthread_getcpuclockid(thread, &clock);
     SHOW(timer_create(clock, &event, &other) || timer_settime(other, 0, &soon, NULL));

@@ -52,10 +52,12 @@ static void need_bochs(void)
         test_missing("%s", fetch.err);
 }
 
-/* This processor has all that the tests ask for, so none may skip. */
-static void assert_all_passed(const struct outcome *run)
+/* No test may skip but the one that is named, if any. */
+static void assert_all_passed(const struct outcome *run, const char *skipped)
 {
-    if (run->status || !strstr(run->out, " passed, 0 failed, 0 skipped\n")) {
+    const char *total = machine_text(" passed, 0 failed, %d skipped\n", skipped != NULL);
+
+    if (run->status || !strstr(run->out, total) || (skipped && !strstr(run->out, skipped))) {
         test_show("in Bochs", run->out);
         ck_abort_msg("status %d: %.1500s", run->status, run->err);
     }
@@ -70,7 +72,8 @@ START_TEST(the_tests_pass_on_kvm_intel)
                    "$FPUVM doctor --format csv; tools/run-tests \"$@\"' sh %s",
                    with_ept);
 
-    assert_all_passed(&run);
+    /* Bochs loses AMX's tiles, so its Linux is not shown them. */
+    assert_all_passed(&run, "SKIP tiles_are_refused_by_name");
     ck_assert_int_eq(run.out[0], 'Y');
     assert_contains(run.out, "host,features,avx512,");
     assert_contains(run.out, "gate,ts,traps,");
@@ -91,7 +94,7 @@ START_TEST(a_few_pass_with_shadow_page_tables)
         "test $? = 7 && cat $K/* %s >&2",
         test_scratch("outside"), without_ept, test_scratch("outside"));
 
-    assert_all_passed(&run);
+    assert_all_passed(&run, NULL);
     ck_assert_ptr_eq(strstr(run.out, "N\ninput\na file\n"), run.out);
     ck_assert_str_eq(run.err, "error\nkept\na file\n");
 }
