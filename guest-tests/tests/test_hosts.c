@@ -87,7 +87,8 @@ START_TEST(a_narrowing_holds_or_is_refused)
 
     if (!strcmp(report_string(&run, "host.features"), "sse"))
         test_skip("this host has nothing to narrow");
-    run = machine_run_shimmed(&shim, "--features sse $T/state avx_across_signal : $T/state xcr0");
+    run = machine_run_shimmed(
+        &shim, "--slice 0 --features sse $T/state avx_across_signal : $T/state xcr0");
     if (_i || !machine_narrows()) {
         machine_assert_message(&run, STATUS_FAILURE, "--features sse: this host's KVM does not");
         ck_assert_str_eq(run.out, "");
