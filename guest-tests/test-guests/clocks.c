@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "guest-tests/lib/handle.h"
 #include "guest-tests/lib/scenes.h"
 
 #define MILLISECOND 1000000L
@@ -109,9 +110,9 @@ static void never_waking_early(void)
     SHOW(early);
 }
 
-static void tick(int number)
+static void on_tick(int number, siginfo_t *info, void *context)
 {
-    (void)number;
+    (void)number, (void)info, (void)context;
     ticks++;
     taker = taker ? taker : gettid();
 }
@@ -128,9 +129,9 @@ static void profiling_the_thread_that_works(void)
 {
     pthread_t thread;
 
-    sigaction(SIGPROF, &(struct sigaction){.sa_handler = tick, .sa_flags = SA_RESTART}, NULL);
+    handle(SIGPROF, on_tick, SA_RESTART);
     pthread_create(&thread, NULL, work_until_a_tick, NULL);
-    setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {0, 30000}}, NULL);
+    tick(ITIMER_PROF, 30000, 0);
     pthread_join(thread, NULL);
 }
 
@@ -149,7 +150,7 @@ static void timing_one_thread(void)
     clockid_t clock;
     timer_t other, own;
 
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = tick, .sa_flags = SA_RESTART}, NULL);
+    handle(SIGUSR1, on_tick, SA_RESTART);
     pthread_create(&thread, NULL, idle, NULL);
     pthread_getcpuclockid(thread, &clock);
     SHOW(timer_create(clock, &event, &other) || timer_settime(other, 0, &soon, NULL));
