@@ -13,23 +13,28 @@ enum slice_outcome {
     SLICE_OWNER_HIT, /* nothing is known of use */
 };
 
+/* How a run of preloads began. */
+enum run_start {
+    RUN_FIRST,     /* with the context */
+    RUN_IN_BURST,  /* with a trap as soon as the gate closed */
+    RUN_AFTER_GAP, /* with a trap after unused slices */
+};
+
 /* For each context. Starts as zeros, and takes at most 32 bytes. */
 struct cost_history {
-    int32_t debt;    /* what its traps have lost against preloading, in traps */
-    uint32_t run;    /* for how many of `slices` it is preloaded, if `planned` */
+    int32_t debt;    /* what its traps have lost against preloading, in pairs */
+    int32_t jitter;  /* the share by which this run is lengthened */
     uint32_t slices; /* its own, since its last trap */
-    uint32_t gap;    /* those of them behind a closed gate */
-    uint32_t began;  /* the vCPU's `slices` at the first of them */
-    bool planned;    /* false in its first run */
+    uint32_t last;   /* the vCPU's `slices` at its latest slice */
+    enum run_start began;
+    bool waited; /* some of `slices` were behind a closed gate */
 };
 
 /* For each vCPU. Takes at most 64 bytes. */
 struct cost_model {
-    int32_t trap;      /* its cost, in pairs of a save and a restore */
-    int32_t debt;      /* what the vCPU has lost against `eager`, in pairs */
-    int32_t truce;     /* what the truce has saved, in pairs; it ends at 0 */
-    int32_t preloaded; /* the cost of the preloads since the last regular truce, in pairs */
-    uint32_t slices;   /* of all contexts; it wraps */
+    int32_t trap;    /* its cost, in pairs of a save and a restore */
+    int32_t debt;    /* what the vCPU has lost against `eager`, in pairs */
+    uint32_t slices; /* of all contexts; it wraps */
 };
 
 void vfpu__cost_init(struct cost_model *model, const struct vfpu_policy *policy);

@@ -37,6 +37,19 @@ START_TEST(long_lives_stay_within_the_bound)
     }
 }
 
+/* Runs that outlast the pauses between bursts would hide those pauses for ever. */
+START_TEST(long_lives_of_brief_regular_bursts_stay_within_the_bound)
+{
+    static const struct habit habits[] = {
+        {1, 1, 3, HABIT_IN_STEP},  {1, 2, 5, HABIT_IN_STEP},  {1, 1, 10, HABIT_IN_STEP},
+        {1, 2, 14, HABIT_IN_STEP}, {1, 1, 21, HABIT_IN_STEP}, {1, 2, 95, HABIT_IN_STEP},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(habits); i++)
+        judge(&(struct pattern){"brief bursts", .rest = habits[i]}, 2, SLICES, LONG_BOUND,
+              LONG_BOUND);
+}
+
 static bool is_constant(const struct habit *habit)
 {
     return (habit->chance == 0 || habit->chance == 1) && (!habit->off || habit->off > SLICES);
@@ -73,8 +86,8 @@ START_TEST(short_lives_seldom_miss)
             }
         }
     }
-    ck_assert_uint_le(over_bound, cells / 100);
-    ck_assert_uint_le(over_aim, cells / 10);
+    ck_assert_uint_le(over_bound, cells / 250);
+    ck_assert_uint_le(over_aim, cells / 20);
 }
 
 /* Three contexts take `rounds` turns, and use the FPU in the first `used` of them. */
@@ -111,11 +124,11 @@ START_TEST(use_at_start_up_takes_no_trap)
     ck_assert_uint_eq(stats.preloads, 3 * 50);
 }
 
-/* A run is at most 57 traps' cost long, however long the use before it. */
+/* A steady user's run is at most 48 traps' cost long, however long the use before it. */
 START_TEST(preloading_stops_when_use_does)
 {
-    ck_assert_uint_le(play_rounds("auto", SLICES, 2 * SLICES).restores, 3 * (SLICES + 57 * 5));
-    ck_assert_uint_le(play_rounds(DEAR, SLICES, 2 * SLICES).restores, 3 * (SLICES + 57 * 50));
+    ck_assert_uint_le(play_rounds("auto", SLICES, 2 * SLICES).restores, 3 * (SLICES + 48 * 5));
+    ck_assert_uint_le(play_rounds(DEAR, SLICES, 2 * SLICES).restores, 3 * (SLICES + 48 * 50));
 }
 
 START_TEST(only_the_ratio_of_costs_matters)
@@ -144,6 +157,7 @@ START_TEST(extreme_costs_give_the_obvious_choice)
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, long_lives_stay_within_the_bound, 0, 3);
+    tcase_add_test(tests, long_lives_of_brief_regular_bursts_stay_within_the_bound);
     tcase_add_loop_test(tests, short_plain_lives_stay_within_the_bound, 0, COUNT_OF(short_lives));
     tcase_add_loop_test(tests, short_lives_seldom_miss, 0, COUNT_OF(short_lives));
     tcase_add_test(tests, short_steady_runs_take_few_traps);
