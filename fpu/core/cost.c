@@ -126,22 +126,29 @@ static int32_t closed_gate_saving(const struct cost_model *model,
 void vfpu__cost_observe(struct cost_model *model, struct cost_history *history,
                         enum slice_outcome outcome)
 {
-    int32_t loss = 0, vcpu_loss = -PRELOAD_CREDIT;
+    int32_t loss = 0, vcpu_loss = 0;
 
     if (history->slices < SLICES_MAX)
         history->slices++;
-    if (outcome == SLICE_TRAPPED) {
+    switch (outcome) {
+    case SLICE_TRAPPED:
         loss = vcpu_loss = model->trap;
         *history = (struct cost_history){.debt = history->debt,
                                          .jitter = jitter(model),
                                          .began = history->waited ? RUN_AFTER_GAP : RUN_IN_BURST};
-    } else if (outcome != SLICE_PRELOADED) {
+        break;
+    case SLICE_UNUSED:
+        loss = -NO_PRELOAD_BONUS - closed_gate_saving(model, history);
+        vcpu_loss = -NO_PRELOAD_BONUS - ONE;
+        history->waited = true;
+        break;
+    case SLICE_OWNER_HIT:
         loss = -NO_PRELOAD_BONUS;
         vcpu_loss = -NO_PRELOAD_BONUS - ONE;
-    }
-    if (outcome == SLICE_UNUSED) {
-        loss -= closed_gate_saving(model, history);
-        history->waited = true;
+        break;
+    case SLICE_PRELOADED:
+        vcpu_loss = -PRELOAD_CREDIT;
+        break;
     }
     history->debt = within(history->debt + loss, -CREDIT_MAX * model->trap,
                            DEBT_MAX * model->trap + doubt(model));
