@@ -115,7 +115,7 @@ START_TEST(any_outcomes_at_any_costs_leave_runs_bounded)
     uint32_t longest = 0;
 
     models[1].slices = UINT32_MAX - 1000;
-    for (unsigned i = 0; i < 2000; i++) {
+    for (unsigned i = 0; i < 20000; i++) {
         struct cost_model *model = &models[test_random(&seed) % COUNT_OF(models)];
         struct cost_history *history = &histories[test_random(&seed) % COUNT_OF(histories)];
         enum slice_outcome outcome = test_random(&seed) % (SLICE_OWNER_HIT + 1);
